@@ -1,0 +1,101 @@
+"""A job's key: how it reaches the job's processes, and what they prove with it.
+
+The key signs whatever will be unpickled, and is never sent to Horovod's own servers. The token, derived from it one
+way, opens the HTTP store. It crosses the network in the clear, so it can sign nothing.
+"""
+
+import copy
+import hmac
+import os
+import shlex
+from typing import Any
+
+from horovod.runner.common.util import codec, secret
+
+KEY_VARIABLE: str = secret.HOROVOD_SECRET_KEY
+TOKEN_VARIABLE: str = secret.HOROVOD_SECRET_TOKEN
+
+
+class MissingKeyError(RuntimeError):
+    """The process was not given its job's key."""
+
+
+class BadSignatureError(RuntimeError):
+    """A value in the store was not put there by this job."""
+
+
+def require(key: bytes | None = None) -> bytes:
+    """The given key, or else the one that the launcher left in the environment."""
+    if key is None and os.environ.get(KEY_VARIABLE):
+        key = codec.loads_base64(os.environ[KEY_VARIABLE])
+    if not key:
+        raise MissingKeyError(
+            f"Horovod's store refuses to work without the job's key, and {KEY_VARIABLE} holds none. "
+            "Start the job with horovodrun, horovod.run, horovod.spark or horovod.ray from this same installation."
+        )
+    return key
+
+
+def environment(key: bytes) -> dict[str, str]:
+    """The variables that make a process a member of the job. They must stay off command lines and out of logs."""
+    return {KEY_VARIABLE: codec.dumps_base64(key), TOKEN_VARIABLE: token(key)}
+
+
+def without_key(settings: Any) -> Any:
+    """A copy of the launcher's settings that is fit for a command line."""
+    public = copy.copy(settings)
+    public.key = None
+    return public
+
+
+def send_on_stdin(remote_shell: str) -> str:
+    """Pipe this shell's key and token into `remote_shell`, an ssh command that runs `receive_on_stdin`."""
+    # Unlike echo, printenv keeps the values out of the shell's trace.
+    return f"printenv {KEY_VARIABLE} {TOKEN_VARIABLE} | {remote_shell}"
+
+
+def receive_on_stdin(command: str) -> str:
+    """Run the simple command `command` with the key and token from standard input, under any login shell."""
+    script = (
+        f"read -r {KEY_VARIABLE} && read -r {TOKEN_VARIABLE} || "
+        '{ echo "Horovod: no job key arrived: the remote shell must forward standard input" >&2; exit 1; }; '
+        f'export {KEY_VARIABLE} {TOKEN_VARIABLE}; exec "$@"'
+    )
+    return f"sh -c {shlex.quote(script)} sh {command}"
+
+
+def token(key: bytes) -> str:
+    return _store_digest(key, b"token").hex()
+
+
+def authorization(key: bytes) -> str:
+    """The Authorization header of every request to the store; common/gloo/http_store.cc sends the same."""
+    return f"Bearer {token(key)}"
+
+
+def is_authorized(key: bytes, header: str) -> bool:
+    return hmac.compare_digest(header.encode(), authorization(key).encode())
+
+
+def dumps(key: bytes, scope: str, name: str, value: object) -> bytes:
+    """Pickle and sign `value`. The signature covers its place in the store, so it is void anywhere else."""
+    pickled: bytes = codec.dumps_base64(value, to_ascii=False)
+    return _signature(key, scope, name, pickled) + pickled
+
+
+def loads(key: bytes, scope: str, name: str, signed: bytes) -> Any:
+    """Unpickle what `dumps` made, and nothing else."""
+    signature, pickled = signed[: secret.DIGEST_LENGTH], signed[secret.DIGEST_LENGTH :]
+    if not hmac.compare_digest(signature, _signature(key, scope, name, pickled)):
+        raise BadSignatureError(f"The value at /{scope}/{name} is not signed with this job's key.")
+    return codec.loads_base64(pickled)
+
+
+def _signature(key: bytes, scope: str, name: str, pickled: bytes) -> bytes:
+    return _store_digest(key, f"/{scope}/{name}\n".encode() + pickled)
+
+
+def _store_digest(key: bytes, message: bytes) -> bytes:
+    # A key of its own, so that no digest seen at the store is valid for the launcher's RPC services.
+    store_key = secret.compute_digest(key, b"horovod http store 1")
+    return hmac.digest(store_key, message, "sha256")
