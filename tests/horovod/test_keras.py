@@ -1,0 +1,52 @@
+"""Two ranks on half a batch each against one process on the whole batch, on Keras 3 and on Keras 2."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.build
+
+PROGRAM = Path(__file__).parent / "programs" / "keras_features"
+SOURCES = [path.read_text() for path in sorted(PROGRAM.glob("*_features.py"))]
+FEATURES = [name for source in SOURCES for name in re.findall(r"^def ([a-z]\w+)", source, re.MULTILINE)]
+ONE_CORE_EACH = {"TF_NUM_INTRAOP_THREADS": "1", "OMPI_MCA_mpi_yield_when_idle": "1"}
+
+
+def run_features(horovod, folder, keras):
+    env = {**ONE_CORE_EACH, "TF_USE_LEGACY_KERAS": str(int(keras == 2)), "HOROVOD_STALL_SHUTDOWN_TIME_SECONDS": "90"}
+    horovod.ranks(2, "python", "-B", PROGRAM, folder, env=env, timeout=600)
+    return [json.loads((folder / f"rank{rank}.json").read_text()) for rank in range(2)]
+
+
+@pytest.fixture(scope="module")
+def keras3(horovod, tmp_path_factory):
+    return run_features(horovod, tmp_path_factory.mktemp("keras3"), 3)
+
+
+@pytest.fixture(scope="module")
+def keras2(horovod, tmp_path_factory):
+    return run_features(horovod, tmp_path_factory.mktemp("keras2"), 2)
+
+
+def check(ranks, keras, feature):
+    for results in ranks:
+        assert results["keras"] == keras
+        result = results[feature]
+        assert "error" not in result, result["error"]
+        assert result["want"]
+        if isinstance(result["want"], str):
+            assert result["want"] in result["got"]
+        else:
+            assert result["got"] == pytest.approx(result["want"], abs=result["tolerance"])
+
+
+@pytest.mark.parametrize("feature", [name for name in FEATURES if not name.startswith("keras2_")])
+def test_keras3(keras3, feature):
+    check(keras3, 3, feature)
+
+
+@pytest.mark.parametrize("feature", [name for name in FEATURES if not name.startswith("keras3_")])
+def test_keras2(keras2, feature):
+    check(keras2, 2, feature)
