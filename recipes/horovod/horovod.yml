@@ -1,0 +1,26 @@
+# The Horovod that every install route builds. Beside this file, `added/` is copied into the unpacked archive and
+# then `patches/` is applied in name order.
+version: 0.28.1
+sha256: 92a43f5a94c43907a56805bad15f19700c62ffc83b7ca483f9e104e229f67ef0  # the PyPI source archive
+requirements: [cloudpickle, psutil, pyyaml, packaging, cffi, pycparser]
+
+# Oldest and newest tested. An older version is refused; a newer one is tried, with a warning.
+supported:
+  python: ["3.10", "3.13"]
+  tensorflow: ["2.15", "2.22"]
+  pytorch: ["2.4", "2.16"]
+  gcc: ["11", "15"]
+
+# The oldest GCC that can compile a framework's headers, from that framework version on.
+oldest_gcc:
+  tensorflow: {"2.15": "9"}
+  pytorch: {"2.4": "9", "2.12": "11.3"}
+
+# From each CUDA release on: the newest GCC that nvcc takes, the oldest driver, and the GPU architectures.
+cuda:
+  "11.8": {gcc: "11", driver: "450.80", architectures: [35, 90]}
+  "12.0": {gcc: "12", driver: "525.60", architectures: [50, 90]}
+  "12.4": {gcc: "13", driver: "525.60", architectures: [50, 90]}
+  "12.8": {gcc: "14", driver: "525.60", architectures: [50, 120]}
+  "12.9": {gcc: "14", driver: "525.60", architectures: [50, 121]}
+  "13.0": {gcc: "15", driver: "580", architectures: [75, 121]}

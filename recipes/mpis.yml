@@ -1,0 +1,138 @@
+# All that differs between MPIs. hvdkit and the Spack recipe both read this table; a new MPI is one more row.
+# Rows are tried in order.
+#
+#   version        matches the start of MPI_Get_library_version's text; the group is the version
+#   confirm        a second question, where two MPIs share that text
+#   modules        matches the names that sites give its modules
+#   root_variable  the variable in which it expects its own prefix
+#   compiler       a compiler driver that must be used in place of the plain one
+#   package        how to get it where the site has none
+#   conda_abi      the variant of conda-forge's MPI programs (mpi4py, say) that runs on it; {major} is its own
+#   cuda_aware     whether it takes device pointers, or the question that tells
+#   build_env,     variables, each with its reason. A value may use {prefix}, {cxx} and {cuda_arch}. `folders` are
+#   run_env        prepended, those that exist under the prefix. `when: gpu-mpi` is for `--gpu mpi` builds only.
+#   launch         `alone` on one host, `pbs` in a PBS job; Slurm jobs use `srun --mpi=<pmi>`.
+#                  Default binding would pin a rank to one core and starve the framework's threads.
+
+openmpi:
+  title: Open MPI
+  version: 'Open MPI v([\w.]+)'
+  modules: 'open-?mpi|ompi|hpcx'
+  package: {version: "5.0", conda: [openmpi=5.0]}
+  conda_abi: [mpi * openmpi, "openmpi={major}"]
+  cuda_aware:
+    command: [ompi_info, --parsable, --param, mpi, base, --level, "9"]
+    pattern: "mpi_built_with_cuda_support:value:true"
+  build_env:
+    - {name: OMPI_CXX, value: "{cxx}", why: the wrapper would call the compiler that built Open MPI}
+  run_env:
+    - name: OMPI_MCA_opal_cuda_support
+      value: "true"
+      when: gpu-mpi
+      why: some builds ship with their CUDA support turned off
+  launch:
+    alone: [mpirun, --bind-to, none, --oversubscribe]
+    as_root: [--allow-run-as-root]
+    pmi: pmix
+    pbs: [mpirun, --map-by, "ppr:{ranks_per_node}:node:PE={cores_per_rank}", --bind-to, core]
+
+intelmpi:
+  title: Intel MPI
+  version: 'Intel\(R\) MPI Library ([\d.]+)'
+  modules: 'impi|intel-?mpi|intel-oneapi-mpi|mpi/(intel|20\d\d)'
+  root_variable: I_MPI_ROOT
+  package: {version: "2021", pypi: [impi-devel==2021.*]}
+  conda_abi: [mpi * mpich]
+  build_env:
+    - &intel_root {name: I_MPI_ROOT, value: "{prefix}", why: Intel MPI finds its own files through it}
+    - {name: I_MPI_CXX, value: "{cxx}", why: the wrapper would call its default compiler}
+  run_env:
+    - *intel_root
+    - name: LD_LIBRARY_PATH
+      folders: [lib, libfabric/lib, intel64/libfabric/lib, opt/mpi/libfabric/lib]
+      why: Intel MPI would load another libfabric than its own
+    - name: FI_PROVIDER_PATH
+      folders: [lib, libfabric/lib/prov, intel64/libfabric/lib/prov, opt/mpi/libfabric/lib/prov]
+      why: where its libfabric finds the network providers
+    - {name: I_MPI_PIN_DOMAIN, value: auto, why: "each rank gets its share of the node's cores, not one core"}
+  launch:
+    alone: [mpiexec, -launcher, fork]
+    pmi: pmi2
+    pbs: [mpirun, -ppn, "{ranks_per_node}"]
+
+mvapich:
+  title: MVAPICH
+  version: 'MVAPICH Version *:\s*([\w.]+)'
+  modules: 'mvapich(-plus)?(/|$)'
+  package: {version: "4", conda: [mvapich=4]}
+  conda_abi: [mpi * mvapich]
+  cuda_aware: &configured_with_cuda {pattern: '--(with|enable)-cuda(?!=no)'}
+  build_env: &mpich_build_env
+    - {name: MPICH_CXX, value: "{cxx}", why: the wrapper would call the compiler that built the MPI}
+  launch: &hydra
+    alone: [mpiexec, -launcher, fork, -bind-to, none]
+    pmi: pmi2
+    pbs: [mpiexec, -ppn, "{ranks_per_node}", -bind-to, "core:{cores_per_rank}"]
+
+mvapich2-gdr:
+  title: MVAPICH2-GDR
+  version: 'MVAPICH2(?:-GDR)? Version *:\s*([\w.]+)'
+  confirm: {command: [mpiname], pattern: MVAPICH2-GDR}
+  modules: 'mvapich2?[-_/]gdr'
+  conda_abi: [mpi * mpich]
+  cuda_aware: true
+  build_env: *mpich_build_env
+  run_env:
+    - &mv2_affinity
+      name: MV2_ENABLE_AFFINITY
+      value: "0"
+      why: with affinity on, a rank gets one core and no MPI_THREAD_MULTIPLE
+    - &mv2_cuda {name: MV2_USE_CUDA, value: "1", when: gpu-mpi, why: device pointers would be read as host memory}
+    - name: MV2_SUPPORT_DL
+      value: "1"
+      why: its mode for deep-learning frameworks, which takes no LD_PRELOAD although the library asks for one
+  launch: *hydra
+
+mvapich2:
+  title: MVAPICH2
+  version: 'MVAPICH2 Version *:\s*([\w.]+)'
+  modules: 'mvapich2'
+  conda_abi: [mpi * mpich]
+  cuda_aware: *configured_with_cuda
+  build_env: *mpich_build_env
+  run_env: [*mv2_affinity, *mv2_cuda]
+  launch: *hydra
+
+cray-mpich:
+  title: Cray MPICH
+  version: 'MPI VERSION *: CRAY MPICH version ([\w.]+)'
+  modules: 'cray-mpich(/|$)'
+  root_variable: CRAY_MPICH_DIR
+  compiler: CC
+  conda_abi: [mpi * mpich]
+  cuda_aware: true
+  build_env:
+    - {name: CRAYPE_LINK_TYPE, value: dynamic, why: an extension is a shared library}
+    - name: CRAY_ACCEL_TARGET
+      value: "nvidia{cuda_arch}"
+      when: gpu-mpi
+      why: makes the compiler driver link the GPU transport library (GTL)
+  run_env:
+    - {name: MPICH_MAX_THREAD_SAFETY, value: multiple, why: older releases grant no MPI_THREAD_MULTIPLE without it}
+    - {name: MPICH_GPU_SUPPORT_ENABLED, value: "1", when: gpu-mpi, why: device pointers would be read as host memory}
+  launch:
+    alone: [srun]  # it has no launcher of its own
+    pmi: cray_shasta
+    pbs: [mpiexec, --ppn, "{ranks_per_node}", --depth, "{cores_per_rank}", --cpu-bind, depth]
+
+mpich:
+  title: MPICH
+  version: 'MPICH Version *:\s*([\w.]+)'
+  modules: 'mpich'
+  package: {version: "5", conda: [mpich=5]}
+  conda_abi: [mpi * mpich]
+  cuda_aware: *configured_with_cuda
+  build_env: *mpich_build_env
+  run_env:
+    - {name: MPIR_CVAR_ENABLE_GPU, value: "1", when: gpu-mpi, why: device pointers would be read as host memory}
+  launch: *hydra

@@ -1,0 +1,111 @@
+"""Solves and installs conda packages, with no conda on the machine."""
+
+import asyncio
+import contextlib
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import rattler
+from rattler import RepoDataRecord
+from rattler.package_streaming import download_to_path
+
+from hvdkit.build.sources import Sources
+from hvdkit.journal import Journal
+from hvdkit.plan.recipe import recipe
+from hvdkit.plan.stack import Stack, conda_pin
+from hvdkit.site.tools import PACKAGED_CUDA
+from hvdkit.store.files import write_atomically
+
+# In the environment, any of these would shadow the site's: conda's Python looks in its own lib folder first.
+MPI_PACKAGES = frozenset(
+    ["openmpi", "mpich", "mvapich", "impi_rt", "ucx", "ucc", "libfabric", "libfabric1", "libpmix", "rdma-core"]
+)
+
+
+@contextlib.contextmanager
+def _as_step_failure(journal: Journal) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # rattler's errors have no base class of their own
+        raise journal.failure(str(error).strip() or type(error).__name__) from error
+
+
+def solve(
+    specs: Sequence[str],
+    channels: list[str],
+    sources: Sources,
+    journal: Journal,
+    constraints: Sequence[str] = (),
+    cuda: str | None = None,
+) -> list[RepoDataRecord]:
+    journal.write(f"Solving for {', '.join(specs)}")
+    # The compute nodes decide whether there is a GPU, not the node that builds.
+    virtual = [package.into_generic() for package in rattler.VirtualPackage.detect()]
+    virtual = [package for package in virtual if not package.name.normalized.startswith("__cuda")]
+    if cuda:
+        virtual.append(rattler.GenericVirtualPackage(rattler.PackageName("__cuda"), rattler.Version(cuda), rattler.BuildString("0")))
+    config = rattler.SourceConfig(cache_action="no-cache" if sources.refresh else "cache-or-fetch")
+    gateway = rattler.Gateway(cache_dir=sources.cache / "conda" / "repodata", default_config=config)
+    with _as_step_failure(journal):
+        return asyncio.run(
+            rattler.solve(sources.channels(channels), specs, gateway, virtual_packages=virtual, constraints=constraints)
+        )
+
+
+def solve_stack(
+    stack: Stack, mpi_packages: list[str], mpi_abi: list[str], sources: Sources, journal: Journal
+) -> list[RepoDataRecord]:
+    """Solve with a packaged MPI; or else for the ABI of the site's, leaving out any MPI that the solver adds."""
+    listed = stack.pins()
+    specs = [*stack.conda, *([] if "python" in listed else [f"python={recipe().supported['python'][1]}"])]
+    # The frameworks load the C++ runtime first, and the system's may be older than the compiler's.
+    specs += [] if listed.keys() & {"libstdcxx", "libstdcxx-ng"} else ["libstdcxx"]
+    cuda = PACKAGED_CUDA.get(stack.cuda() or "")
+    if mpi_packages:
+        return solve([*specs, *mpi_packages], stack.channels, sources, journal, cuda=cuda)
+    specs = [spec for spec in specs if conda_pin(spec)[0] not in MPI_PACKAGES | {"mpi"}]
+    records = solve(specs, stack.channels, sources, journal, mpi_abi, cuda)
+    solved = {record.name.normalized: record for record in records}
+    needed: dict[str, RepoDataRecord] = {}
+    pending = [conda_pin(spec)[0] for spec in specs]
+    while pending:
+        name = pending.pop()
+        if name in solved and name not in needed and name not in MPI_PACKAGES:
+            needed[name] = solved[name]
+            pending += [conda_pin(spec)[0] for spec in solved[name].depends]
+    return list(needed.values())
+
+
+def add_to_channel(records: list[RepoDataRecord], channel: Path, journal: Journal) -> None:
+    """Download packages into a local channel, with the metadata that they were solved with."""
+    for subdir in {"noarch", *(record.subdir for record in records)}:
+        index = channel / subdir / "repodata.json"
+        index.parent.mkdir(parents=True, exist_ok=True)
+        empty: dict[str, dict[str, object]] = {"info": {"subdir": subdir}, "packages": {}, "packages.conda": {}}
+        content = json.loads(index.read_bytes()) if index.exists() else empty
+        for record in (record for record in records if record.subdir == subdir):
+            path = index.parent / record.file_name
+            if not path.exists() or hashlib.sha256(path.read_bytes()).digest() != record.sha256:
+                journal.progress(f"Downloading {record.file_name}")
+                with _as_step_failure(journal):
+                    asyncio.run(download_to_path(rattler.Client.default_client(), record.url, path))
+            entry = {key: value for key, value in json.loads(record.to_json()).items() if key not in ("url", "channel")}
+            content["packages.conda" if path.suffix == ".conda" else "packages"][path.name] = entry
+        write_atomically(index, json.dumps(content))
+
+
+def install(records: list[RepoDataRecord], root: Path, sources: Sources, journal: Journal) -> None:
+    megabytes = sum(record.size or 0 for record in records) >> 20
+    journal.progress(f"Downloading and linking {len(records)} conda packages ({megabytes} MiB, less what is cached)")
+    with _as_step_failure(journal):
+        asyncio.run(
+            rattler.install(
+                records,
+                root,
+                cache_dir=sources.cache / "conda" / "packages",
+                execute_link_scripts=True,
+                show_progress=False,
+            )
+        )

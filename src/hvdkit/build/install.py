@@ -1,0 +1,171 @@
+"""The whole of `hvdkit install`: environment, compile, audit, publish."""
+
+import importlib.metadata
+import logging
+import re
+import shutil
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+from pathlib import Path
+
+from hvdkit.build.audit import activated_env, audit
+from hvdkit.build.compile import compile_wheel
+from hvdkit.build.environment import activation_settings, conda_packages, create_environment, install_mpi_wheels
+from hvdkit.build.pypi import install_wheels
+from hvdkit.build.request import Request
+from hvdkit.build.scratch import scratch_folder
+from hvdkit.build.sources import Sources
+from hvdkit.build.wheel_cache import cached_wheel, keep_wheel, wheel_key
+from hvdkit.errors import InputError
+from hvdkit.journal import Journal
+from hvdkit.plan.environment import found_environment
+from hvdkit.plan.launch import launch_alone
+from hvdkit.plan.plan import Plan, make_plan
+from hvdkit.plan.recipe import patches, recipe
+from hvdkit.plan.stack import Stack
+from hvdkit.probe.interpreter import Interpreter, probe_interpreter
+from hvdkit.settings import applied, merged, prepend
+from hvdkit.site.target import Places, Target, with_packages_probed
+from hvdkit.store.manifest import Manifest
+from hvdkit.store.prefix import Prefix
+from hvdkit.store.render import write_entry_points
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Installed:
+    manifest: Manifest
+    built: bool  # False where it was up to date
+
+
+def install(request: Request) -> Installed:
+    expected, fingerprint = request.plan()
+    _check_folders(request, expected)
+    for warning in expected.warnings:
+        log.warning(warning)
+    prefix = Prefix(request.folders.prefix)
+    with prefix.locked():
+        for manifest in reversed(prefix.manifests()):
+            if manifest.fingerprint == fingerprint and _serves(manifest, request):
+                prefix.link(manifest)
+                return Installed(manifest, built=False)
+        folder = prefix.new_folder(expected.module).resolve()
+        journal = Journal(prefix.logs / f"{folder.name}.log")
+        try:
+            with scratch_folder(request.folders.build) as scratch:
+                manifest = _build(request, Places(folder, scratch), expected, fingerprint, journal)
+            journal.step("Publishing")
+            shutil.move(journal.path, folder / "install.log")
+            prefix.publish(manifest)
+        finally:
+            if not (folder / "manifest.json").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+        if isinstance(request.into, Path):
+            _retire_replaced_builds(prefix, manifest)
+        return Installed(manifest, built=True)
+
+
+def _serves(manifest: Manifest, request: Request) -> bool:
+    if request.upgrade or not request.wheel_cache or (manifest.audit.ranks == "skipped" and not request.skip_ranks):
+        return False
+    return all(path.exists() for path in manifest.audit.extensions.values())
+
+
+def _check_folders(request: Request, plan: Plan) -> None:
+    folders = request.folders
+    for option, path, refused, because in (
+        ("--prefix", folders.prefix, r"[:;\x00-\x1f]", "search paths can't hold"),
+        ("--prefix", folders.prefix if plan.mpi.packaged else "", r"[^\w/.+@-]", "a packaged MPI's scripts can't take"),
+        ("--build-dir", folders.build, r"[^\w/.+@-]", "Horovod's CMake files can't take"),
+    ):
+        if found := re.search(refused, str(path)):
+            raise InputError(f"{str(path)!r} holds {found[0]!r}, which {because}. Choose another with {option}.")
+
+
+def _build(request: Request, places: Places, expected: Plan, fingerprint: str, journal: Journal) -> Manifest:
+    sources = Sources(request.folders.cache, request.site.mirrors, request.offline, refresh=request.upgrade)
+    target, environment = request.resolve(places)
+    stack = request.into if isinstance(request.into, Stack) else None
+    if stack:
+        create_environment(stack, target, sources, journal)
+    install_mpi_wheels(environment.python, target, sources, journal)
+    target = with_packages_probed(target)
+    python = probe_interpreter(environment.python, _interpreter_env(target))
+    plan = make_plan(target, found_environment(python, stack, request.gloo))
+    for warning in plan.warnings:
+        if not any(warning.split()[0] == earlier.split()[0] for earlier in expected.warnings):
+            log.warning(warning)
+    if stack:
+        plan = plan.model_copy(update={"run_env": merged([*activation_settings(places.env), *plan.run_env])})
+        _use_site_nccl(plan)
+
+    key = wheel_key(plan, target, python)
+    if cached := request.wheel_cache and cached_wheel(sources.cache, key):
+        journal.step("Using the wheel that was compiled before from the same inputs")
+    wheel = cached or compile_wheel(plan, target, python, sources, journal, request.jobs)
+    packages = [*(name for name in recipe().requirements if name not in python.distributions), str(wheel)]
+
+    build = f"horovod/{places.folder.name}"
+    write_entry_points(places.folder, build, plan, target.shell.settings)
+    env = activated_env(places.folder / "activate.sh")
+    launcher = None if request.skip_ranks else launch_alone(plan.mpi, target.entry)
+    if stack:
+        _install_horovod(packages, python, sources, journal)
+        report = audit(plan, env, launcher, journal)
+    else:
+        # A user's environment is touched only after the audit has passed, so a failure has nothing to undo.
+        staged = places.scratch / "staged"
+        _install_horovod(packages, python, sources, journal, "--target", staged)
+        report = audit(plan, applied([prepend("PYTHONPATH", staged, "")], env), launcher, journal)
+        journal.step(f"Installing into {python.prefix}")
+        _install_horovod(packages, python, sources, journal, "--reinstall-package=horovod")
+    if not cached:
+        keep_wheel(sources.cache, key, wheel)
+
+    python = probe_interpreter(python.path, env)
+    return Manifest(
+        build=build,
+        folder=places.folder,
+        created=datetime.now(timezone.utc),
+        fingerprint=fingerprint,
+        hvdkit=importlib.metadata.version("hvdkit"),
+        site_file=request.site.file,
+        patches=[patch.name for patch in patches()],
+        conda_packages=conda_packages(python),
+        python_packages={name: found.version for name, found in sorted(python.distributions.items())},
+        plan=plan,
+        site_settings=target.shell.settings,
+        audit=report,
+    )
+
+
+def _interpreter_env(target: Target) -> dict[str, str]:
+    return {name: value for name, value in target.env.items() if name != "PYTHONPATH"} | {"PYTHONNOUSERSITE": "1"}
+
+
+def _install_horovod(
+    packages: list[str], python: Interpreter, sources: Sources, journal: Journal, *options: str | Path
+) -> None:
+    install_wheels(packages, python.path, replace(sources, refresh=False), journal, "--no-deps", *options)
+
+
+def _use_site_nccl(plan: Plan) -> None:
+    """PyTorch finds the wheel's NCCL through an RPATH, which no variable outranks; so that file becomes a link."""
+    wheel = plan.environment.nccl
+    if plan.nccl and wheel and wheel.library != plan.nccl.library:
+        wheel.library.unlink()
+        wheel.library.symlink_to(plan.nccl.library)
+
+
+def _retire_replaced_builds(prefix: Prefix, new: Manifest) -> None:
+    """An environment holds one Horovod, so the records of those that it had before describe nothing now."""
+    replaced = [
+        old
+        for old in prefix.manifests()
+        if old.build != new.build and old.plan.environment.site_packages == new.plan.environment.site_packages
+    ]
+    if any(prefix.is_live(old) and old.module == new.module for old in replaced):
+        prefix.switch(new)
+    for old in replaced:
+        prefix.remove(old)

@@ -1,0 +1,30 @@
+"""Runs a command once for each MPI of `--mpi all`, where one failure doesn't stop the others."""
+
+from collections.abc import Callable
+
+import typer
+
+from hvdkit.build.request import Request
+from hvdkit.cli.output import describe_error, say, show_json
+from hvdkit.errors import HvdkitError
+
+
+def for_each_mpi(
+    requests: list[Request], work: Callable[[Request], dict[str, object]], json: bool, key: str, mpi: str | None
+) -> None:
+    if (mpi or "").lower() != "all":
+        result = work(requests[0])
+        if json:
+            show_json(result)
+        return
+    results, failures = [], []
+    for request in requests:
+        try:
+            results.append(work(request))
+        except (HvdkitError, OSError) as error:
+            failures.append({"mpi": request.choices.mpi, **describe_error(error)})
+    if json:
+        show_json({**(results[0] if results else {}), key: results, "failed": failures})
+    if failures:
+        say(f"{len(failures)} of {len(requests)} failed: {', '.join(str(failure['mpi']) for failure in failures)}")
+        raise typer.Exit(1)

@@ -1,0 +1,114 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hvdkit.cli import options
+from hvdkit.cli.output import say, show
+
+if TYPE_CHECKING:
+    from hvdkit.build.request import Request
+
+
+def install(
+    stack: options.Stack = None,
+    site: options.SiteFile = None,
+    prefix: options.PrefixDir = None,
+    mpi: options.Mpi = None,
+    compiler: options.Compiler = None,
+    partition: options.Partition = None,
+    gpu: options.Gpu = None,
+    cuda: options.Cuda = None,
+    cuda_arch: options.CudaArch = None,
+    nccl: options.Nccl = None,
+    python: options.Python = None,
+    gloo: options.Gloo = False,
+    upgrade: Annotated[bool, Option("--upgrade", help="Make a new build from the newest packages.")] = False,
+    offline: Annotated[Path | None, Option(metavar="DIR", help="Use only what `hvdkit download` put here.")] = None,
+    skip_ranks: Annotated[bool, Option("--skip-ranks", help="Start no ranks in the audit, on a login node.")] = False,
+    no_wheel_cache: Annotated[bool, Option("--no-wheel-cache", help="Compile even what was compiled before.")] = False,
+    jobs: Annotated[int | None, Option(min=1, help="Compile jobs. Default: what cores and memory allow.")] = None,
+    cache_dir: options.CacheDir = None,
+    build_dir: options.BuildDir = None,
+    json: options.Json = False,
+) -> None:
+    """Build Horovod, audit it, and publish it as a module.
+
+    \b
+    Examples:
+      hvdkit install
+      hvdkit install pytorch-cuda12 --site site.toml --mpi all
+      hvdkit install --python ~/venv
+    """
+    from dataclasses import replace
+
+    from hvdkit.build.download import checked_bundle
+    from hvdkit.cli.each import for_each_mpi
+
+    requests = options.requests(
+        stack,
+        site=site,
+        prefix=prefix,
+        mpi=mpi,
+        compiler=compiler,
+        partition=partition,
+        gpu=gpu,
+        cuda=cuda,
+        cuda_arch=cuda_arch,
+        nccl=nccl,
+        python=python,
+        gloo=gloo,
+        cache_dir=cache_dir,
+        build_dir=build_dir,
+    )
+    bundle = offline and checked_bundle(offline)
+    requests = [
+        replace(each, upgrade=upgrade, offline=bundle, skip_ranks=skip_ranks, wheel_cache=not no_wheel_cache, jobs=jobs)
+        for each in requests
+    ]
+    flags = [word for flag, path in (("--prefix", prefix), ("--site", site)) if path for word in (flag, str(path))]
+    for_each_mpi(requests, lambda request: _install(request, flags, json), json, "installed", mpi)
+
+
+def _install(request: "Request", flags: list[str], json: bool) -> dict[str, object]:
+    import os
+    import shlex
+
+    from hvdkit.build.install import install
+    from hvdkit.plan.launch import launch_alone
+    from hvdkit.site.model import MpiEntry
+    from hvdkit.store.prefix import Prefix
+    from hvdkit.store.render import summary
+
+    done = install(request)
+    manifest, plan = done.manifest, done.manifest.plan
+    prefix = Prefix(request.folders.prefix)
+    name = prefix.name_of(manifest)
+    if manifest.audit.ranks == "skipped":
+        say("warning: no ranks were started, so this build is not proven to communicate. Verify it in a job.")
+    if not json:
+        hvdkit = os.environ.get("HVDKIT_COMMAND", "hvdkit")
+        steps = [
+            (shlex.join(["module", "use", str(prefix.modulepath)]), ""),
+            (f"module load {name}", f"# or, without modules: . {shlex.quote(str(manifest.activate))}"),
+            (shlex.join([hvdkit, "verify", name, *flags]), ""),
+        ]
+        show(f"\n{name} {'is installed' if done.built else 'is up to date'}: {summary(plan)}.")
+        if name != manifest.module:
+            show(f"{manifest.module} still loads the earlier build.")
+            steps.append((shlex.join([hvdkit, "default", name, *flags]), ""))
+        show("Next:")
+        for command, remark in steps:
+            show(f"  {command}  {remark}".rstrip())
+    return {
+        "module": name,
+        "build": manifest.build,
+        "built": done.built,
+        "live": name == manifest.module,
+        "modulepath": prefix.modulepath,
+        "activate": manifest.activate,
+        "manifest": manifest.folder / "manifest.json",
+        "python": plan.environment.python,
+        "mpi": plan.mpi.model_dump(mode="json"),
+        "launcher": launch_alone(plan.mpi, request.site.mpi.get(plan.mpi.name, MpiEntry())),
+    }

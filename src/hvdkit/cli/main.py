@@ -1,0 +1,37 @@
+"""The `hvdkit` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import signal
+import sys
+
+import typer
+
+from hvdkit.cli import default, detect, download, install, listing, plan, remove
+from hvdkit.cli.output import fail, show_progress
+from hvdkit.errors import HvdkitError
+
+app = typer.Typer(
+    help="Build Horovod against this cluster's MPI and NCCL, publish it as a module, and prove that it works.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(detect.detect)
+app.command()(plan.plan)
+app.command()(install.install)
+app.command()(download.download)
+app.command("list")(listing.list_modules)
+app.command()(default.default)
+app.command()(remove.remove)
+
+
+def main() -> None:
+    # A batch system's SIGTERM and a closed terminal clean up just as Ctrl-C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        with show_progress():
+            app(prog_name="hvdkit")
+    except (HvdkitError, OSError) as error:
+        sys.exit(fail(error, as_json="--json" in sys.argv))

@@ -1,0 +1,112 @@
+"""Results go to standard output; progress and errors to standard error."""
+
+import contextlib
+import json
+import logging
+import re
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from hvdkit.errors import HvdkitError, StepError
+
+if TYPE_CHECKING:
+    from rich.status import Status
+
+_COUNTED = re.compile(r"\[ *\d+(/\d+|%)\]|Download")
+_LOG_INTERVAL = 5.0
+
+
+class _Progress(logging.Handler):
+    """On a terminal, a spinner with the step's latest line. In a batch log, a line of progress now and then."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._status: Status | None = None
+        self._shown = 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        if record.levelno >= logging.WARNING:
+            say(f"warning: {message}")
+        elif record.levelno == logging.INFO:
+            say(f"==> {message}" if getattr(record, "step", False) else message)
+        elif sys.stderr.isatty():
+            self._spin(message)
+        elif _COUNTED.match(message) and time.monotonic() - self._shown > _LOG_INTERVAL:
+            self._shown = time.monotonic()
+            say(f"    {message}")
+
+    def _spin(self, message: str) -> None:
+        from rich.console import Console
+        from rich.text import Text
+
+        text = Text(message.partition("\n")[0], style="dim", no_wrap=True, overflow="ellipsis")
+        if self._status is None:
+            self._status = Console(stderr=True).status(text)
+            self._status.start()
+        self._status.update(text)
+
+    def pause(self) -> None:
+        if self._status:
+            self._status.stop()
+            self._status = None
+
+
+_progress = _Progress()
+
+
+@contextlib.contextmanager
+def show_progress() -> Iterator[None]:
+    logger = logging.getLogger("hvdkit")
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(_progress)
+    try:
+        yield
+    finally:
+        _progress.pause()
+        logger.removeHandler(_progress)
+
+
+def say(text: str = "") -> None:
+    _progress.pause()
+    print(text, file=sys.stderr, flush=True)
+
+
+def show(text: str = "") -> None:
+    _progress.pause()
+    print(text)
+
+
+def show_json(content: object) -> None:
+    show(json.dumps(content, indent=2, default=str))
+
+
+def show_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
+    """Plain columns that are never cut, so that names can be copied and lines given to grep."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        show(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def describe_error(error: HvdkitError | OSError) -> dict[str, object]:
+    """Tell the user, and return the same for JSON."""
+    from hvdkit.diagnose.excerpt import excerpt
+
+    message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+    say(f"error: {message}")
+    if not isinstance(error, StepError):
+        return {"error": message}
+    for line in excerpt(error.output):
+        say(f"  | {line}")
+    if error.log:
+        say(f"Full log: {error.log}")
+    return {"error": message, "log": error.log}
+
+
+def fail(error: HvdkitError | OSError, as_json: bool) -> int:
+    described = describe_error(error)
+    if as_json:
+        show_json(described)
+    return error.exit_code if isinstance(error, HvdkitError) else 1

@@ -1,0 +1,47 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from hvdkit.cli import options
+from hvdkit.cli.output import say, show, show_json
+from hvdkit.errors import HvdkitError, InputError
+
+
+def remove(
+    module: options.Module,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask.")] = False,
+    site: options.SiteFile = None,
+    prefix: options.PrefixDir = None,
+    json: options.Json = False,
+) -> None:
+    """Delete a build, or a module with all of its builds.
+
+    \b
+    Example:
+      hvdkit remove horovod/0.28.1-tensorflow-openmpi-20260131.4f2a
+    """
+    _, store = options.open_prefix(site, prefix)
+    named = store.find(module)
+    siblings = [manifest for manifest in store.manifests() if manifest.module == named.module]
+    doomed = [named] if named.build.endswith(module) else siblings
+    if len(doomed) < len(siblings) and store.is_live(named):
+        other = [manifest for manifest in siblings if manifest.build != named.build][-1]
+        raise InputError(f"{named.module} loads this build. Switch first: hvdkit default {other.build}")
+    say("This deletes the following. Jobs that are running from there will fail.")
+    for manifest in doomed:
+        kept = f" (not your environment, {manifest.plan.environment.python})"
+        say(f"  {manifest.folder}{kept if manifest.plan.environment.users_own else ''}")
+    if not yes:
+        print("Delete? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise HvdkitError("Nothing was removed. In a script, pass --yes.")
+    with store.locked():
+        if len(doomed) < len(siblings) and store.is_live(named):
+            raise HvdkitError(f"{named.build} went live in the meantime. Nothing was removed.")
+        for manifest in sorted(doomed, key=store.is_live):
+            store.remove(manifest)
+    if json:
+        show_json({"removed": [manifest.build for manifest in doomed]})
+    else:
+        show(f"Removed {', '.join(manifest.build for manifest in doomed)}.")

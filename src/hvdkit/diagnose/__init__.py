@@ -1,0 +1,1 @@
+"""From probes and logs to findings."""

@@ -1,0 +1,134 @@
+"""Refuses, before anything is compiled, the combinations that can't work, and says the way out."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+from hvdkit.errors import InputError
+from hvdkit.plan.environment import Environment
+from hvdkit.plan.recipe import recipe
+from hvdkit.probe.toolchain import Cuda, Nccl
+from hvdkit.site.target import Target
+
+T = TypeVar("T")
+
+TITLES = {"python": "Python", "tensorflow": "TensorFlow", "pytorch": "PyTorch", "gcc": "GCC"}
+_OTHER_COMPILER = "Load another compiler's module, or pass `--compiler conda-forge{}`."
+
+
+def check_compatibility(target: Target, environment: Environment, nccl: Nccl | None) -> list[str]:
+    """Raises with every refusal at once; returns the warnings."""
+    refusals = [*_too_old(target, environment)]
+    if target.cuda:
+        refusals += [*_cuda_problems(target, target.cuda, environment), *_transport_problems(target, environment, nccl)]
+    if environment.users_own:
+        refusals += _conda_packages_needed(target)
+    if refusals:
+        raise InputError("\n".join(refusals))
+    return [*_untested(target, environment)]
+
+
+def older(version: str, bound: str) -> bool:
+    """Compared only as far as both go: 2.22.1 is not newer than 2.22, and an open version is never out of range."""
+    left, right = (
+        [int(part) for part in re.findall(r"\d+", re.split(r"[^\d.]", text)[0])] for text in (version, bound)
+    )
+    shared = min(len(left), len(right))
+    return left[:shared] < right[:shared]
+
+
+def _row_for(version: str, rows: Mapping[str, T]) -> T | None:
+    return next((row for first, row in reversed(list(rows.items())) if version and not older(version, first)), None)
+
+
+def _too_old(target: Target, environment: Environment) -> Iterator[str]:
+    for name, version in {"python": environment.python_version, **environment.frameworks}.items():
+        oldest = recipe().supported[name][0]
+        if older(version, oldest):
+            yield f"{TITLES[name]} {version} is too old: use {oldest} or later."
+    for name, version in environment.frameworks.items():
+        needed = _row_for(version, recipe().oldest_gcc[name])
+        if needed and target.compiler.kind == "gcc" and older(target.compiler.version, needed):
+            yield (
+                f"{TITLES[name]} {version} needs GCC {needed} or later, but {target.compiler.path} is "
+                f"{target.compiler.version}. {_OTHER_COMPILER.format('')}"
+            )
+
+
+def _untested(target: Target, environment: Environment) -> Iterator[str]:
+    compiler = target.compiler
+    versions = {"python": environment.python_version, **environment.frameworks, compiler.kind: compiler.version}
+    for name, version in versions.items():
+        if name not in recipe().supported:
+            yield f"{name} {version} has not been tested; trying it."
+            continue
+        oldest, newest = recipe().supported[name]
+        if older(newest, version) or older(version, oldest):
+            side = "newer" if older(newest, version) else "older"
+            yield f"{TITLES[name]} {version} is {side} than those tested ({oldest} to {newest}); trying it."
+    if environment.users_own and environment.nccl and target.gpu == "none":
+        yield "This environment has CUDA libraries, but the build is for CPUs. For GPUs, add `--gpu nccl`."
+
+
+def _cuda_problems(target: Target, cuda: Cuda, environment: Environment) -> Iterator[str]:
+    for name in environment.frameworks:
+        release = environment.cuda.get(name)
+        if release is None:
+            yield f"{TITLES[name]} here is a CPU build. Install its CUDA build, or pass `--gpu none`."
+        elif (major := release.partition(".")[0]) != cuda.version.partition(".")[0]:
+            yield (
+                f"{TITLES[name]} was built with CUDA {release}, but {cuda.prefix} is CUDA {cuda.version}. "
+                f"Name a CUDA {major} toolkit with --cuda."
+            )
+    if not target.cuda_arch:
+        yield "This machine has no GPU to ask. Name the compute nodes' with `--cuda-arch 80,90`, or in the site file."
+    limits = _row_for(cuda.version, recipe().cuda)
+    if limits is None:
+        yield f"CUDA {cuda.version} is too old: use {next(iter(recipe().cuda))} or later."
+        return
+    if target.compiler.kind == "gcc" and older(limits.gcc, target.compiler.version):
+        yield (
+            f"CUDA {cuda.version} takes GCC {limits.gcc} at most, but {target.compiler.path} is "
+            f"{target.compiler.version}. {_OTHER_COMPILER.format('=' + limits.gcc)}"
+        )
+    if target.driver and older(target.driver, limits.driver):
+        yield (
+            f"CUDA {cuda.version} needs driver {limits.driver} or later, but the nodes have {target.driver}. "
+            "Use a framework built for an older CUDA, or have the driver upgraded."
+        )
+    known = cuda.architectures or range(limits.architectures[0], limits.architectures[1] + 1)
+    for architecture in target.cuda_arch:
+        if architecture not in known:
+            yield (
+                f"CUDA {cuda.version} can't compile for sm_{architecture} (it covers {known[0]} to {known[-1]}). "
+                "Correct --cuda-arch, or use another toolkit."
+            )
+
+
+def _transport_problems(target: Target, environment: Environment, nccl: Nccl | None) -> Iterator[str]:
+    if target.gpu == "mpi":
+        aware = target.mpi.cuda_aware if target.entry.cuda_aware is None else target.entry.cuda_aware
+        if aware is False or (aware is None and target.mpi.row.cuda_aware is False):
+            yield (
+                f"{target.mpi.title} is not CUDA-aware, so `--gpu mpi` would crash on the first GPU tensor. "
+                "Use `--gpu nccl`, or a CUDA-aware MPI."
+            )
+    elif nccl is None:
+        major = target.cuda.version.partition(".")[0] if target.cuda else ""
+        yield f"No NCCL found. Install nvidia-nccl-cu{major} beside the framework, or name the site's with --nccl."
+    elif environment.nccl and older(nccl.version, ".".join(environment.nccl.version.split(".")[:2])):
+        yield (
+            f"The site's NCCL {nccl.version} is older than the {environment.nccl.version} that the framework has, "
+            "and a process loads only one. Name a newer one, or none."
+        )
+    elif nccl.cuda and target.cuda and nccl.cuda != target.cuda.version.partition(".")[0]:
+        yield f"{nccl.library} is built for CUDA {nccl.cuda}, but the toolkit is {target.cuda.version}. Use its NCCL."
+
+
+def _conda_packages_needed(target: Target) -> Iterator[str]:
+    if target.mpi.packaged and target.mpi.prefix == target.places.env:
+        yield "--python adds no conda packages to your environment: load an MPI's module, or name one with --mpi."
+    if target.compiler.packages:
+        yield "--python uses no conda packages: load a compiler's module, or name one with --compiler."
+    if target.cuda and target.cuda.packages:
+        yield "--python uses no conda packages: load a CUDA module, or name a toolkit with --cuda."

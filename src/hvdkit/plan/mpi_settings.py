@@ -1,0 +1,29 @@
+"""The MPI table's variables, filled in for one installation."""
+
+from hvdkit.settings import Setting, assign, prepend
+from hvdkit.site.families import Variable
+from hvdkit.site.target import Target
+
+
+def from_table(variables: list[Variable], target: Target) -> list[Setting]:
+    mpi = target.mpi
+    values = {"prefix": mpi.prefix, "cxx": target.compiler.path, "cuda_arch": max(target.cuda_arch, default="")}
+    settings = []
+    for variable in variables:
+        if variable.when == "gpu-mpi" and target.gpu != "mpi":
+            continue
+        if variable.folders:
+            present = [folder for folder in variable.folders if folder in mpi.folders]
+            settings += [prepend(variable.name, mpi.prefix / folder, variable.why) for folder in present]
+        else:
+            settings.append(assign(variable.name, variable.value.format(**values), variable.why))
+    return settings
+
+
+def from_site(*tables: dict[str, str]) -> list[Setting]:
+    """The site file's variables. `PATH = "/sw/bin:$PATH"` means what it does in a shell; any other `$` is text."""
+    settings = []
+    for name, value in (pair for table in tables for pair in table.items()):
+        front = value.removesuffix(f":${name}").removesuffix(f":${{{name}}}")
+        settings.append((assign if front == value else prepend)(name, front, "from the site file"))
+    return settings

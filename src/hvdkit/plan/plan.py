@@ -1,0 +1,56 @@
+"""Everything that a build will do, as a pure function of the site and the environment."""
+
+from hvdkit.plan.build_env import build_settings
+from hvdkit.plan.compatibility import check_compatibility
+from hvdkit.plan.environment import Environment
+from hvdkit.plan.recipe import recipe
+from hvdkit.plan.run_env import run_settings
+from hvdkit.probe.toolchain import Compiler, Cuda, Nccl
+from hvdkit.record import Record
+from hvdkit.settings import Setting
+from hvdkit.site.model import GpuMode
+from hvdkit.site.mpi import Mpi
+from hvdkit.site.target import Target
+
+
+class Plan(Record):
+    module: str  # horovod/0.28.1-tensorflow-openmpi
+    horovod: str
+    environment: Environment
+    mpi: Mpi
+    compiler: Compiler
+    gpu: GpuMode
+    cuda: Cuda | None
+    cuda_arch: list[int]
+    nccl: Nccl | None
+    modules: list[str]
+    build_env: list[Setting]
+    run_env: list[Setting]
+    warnings: list[str]
+
+    @property
+    def features(self) -> list[str]:
+        """What each extension must report as built, and nothing else."""
+        gpu = {"none": [], "mpi": ["cuda"], "nccl": ["cuda", "nccl"]}[self.gpu]
+        return sorted(["mpi", *gpu, *(["gloo"] if self.environment.gloo else [])])
+
+
+def make_plan(target: Target, environment: Environment) -> Plan:
+    nccl = (target.nccl or environment.nccl) if target.gpu == "nccl" else None
+    warnings = check_compatibility(target, environment, nccl)
+    gpu = [] if target.gpu == "none" else [target.gpu]
+    return Plan(
+        module="horovod/" + "-".join([recipe().version, environment.name, target.mpi.name, *gpu]),
+        horovod=recipe().version,
+        environment=environment,
+        mpi=target.mpi,
+        compiler=target.compiler,
+        gpu=target.gpu,
+        cuda=target.cuda,
+        cuda_arch=target.cuda_arch,
+        nccl=nccl,
+        modules=target.shell.modules,
+        build_env=build_settings(target, environment, nccl),
+        run_env=run_settings(target, environment, nccl),
+        warnings=[*target.notes, *warnings],
+    )

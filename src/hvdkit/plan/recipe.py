@@ -1,0 +1,53 @@
+"""What `recipes/horovod/` says: the source to build, our changes to it, and the versions that it supports."""
+
+import functools
+import hashlib
+from pathlib import Path
+
+import yaml
+
+from hvdkit.record import Record, digest
+from hvdkit.resources import RECIPES
+
+FOLDER = RECIPES / "horovod"
+
+
+class CudaLimits(Record):
+    gcc: str
+    driver: str
+    architectures: tuple[int, int]
+
+
+class Recipe(Record):
+    version: str
+    sha256: str
+    requirements: list[str]
+    supported: dict[str, tuple[str, str]]
+    oldest_gcc: dict[str, dict[str, str]]
+    cuda: dict[str, CudaLimits]
+
+    @property
+    def archive(self) -> str:
+        return f"horovod-{self.version}.tar.gz"
+
+
+@functools.cache
+def recipe() -> Recipe:
+    return Recipe(**yaml.safe_load((FOLDER / "horovod.yml").read_text(encoding="utf-8")))
+
+
+def patches() -> list[Path]:
+    return sorted((FOLDER / "patches").glob("*.patch"))
+
+
+def added_files() -> dict[Path, Path]:
+    """Each file that we add to Horovod, by its place in the archive."""
+    added = FOLDER / "added"
+    files = (path for path in sorted(added.rglob("*")) if path.is_file() and "__pycache__" not in path.parts)
+    return {path.relative_to(added): path for path in files}
+
+
+def source_digest() -> str:
+    files = [*patches(), *added_files().values()]
+    hashes = {str(path.relative_to(FOLDER)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+    return digest(recipe().sha256, hashes)

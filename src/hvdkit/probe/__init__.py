@@ -1,0 +1,1 @@
+"""Asks a library, an interpreter or running ranks what they are."""

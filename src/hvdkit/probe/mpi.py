@@ -1,0 +1,35 @@
+"""Finds the library behind an MPI compiler wrapper, and asks it what it is: a soname identifies nothing."""
+
+import re
+import sys
+from pathlib import Path
+
+from hvdkit.errors import InputError
+from hvdkit.probe.run import ask
+from hvdkit.process import Environ, capture
+
+_LIBRARY_FOLDERS = ("lib/release", "lib", "lib64")
+_LIBRARY_NAMES = ("libmpi.so", "libmpich.so", "libmpi_cray.so")
+
+
+def find_library(wrapper: Path, prefix: Path, env: Environ) -> Path:
+    shown = capture([wrapper, "-show"], env).stdout
+    folders = [Path(quoted or bare) for quoted, bare in re.findall(r'(?<!\S)-L(?:"([^"]+)"|(\S+))', shown)]
+    folders += [prefix / name for name in _LIBRARY_FOLDERS]
+    folders += sorted(prefix.glob("lib/*-linux-gnu"))
+    for folder in folders:
+        for name in _LIBRARY_NAMES:
+            if (folder / name).exists():
+                return (folder / name).resolve()
+    raise InputError(
+        f"{wrapper} has no shared MPI library: no libmpi.so in {', '.join(map(str, folders))}. "
+        "Horovod needs a shared MPI with its development files."
+    )
+
+
+def library_version(library: Path, env: Environ) -> str:
+    reply = ask([sys.executable, "-I", "-S"], "mpi_version", library, env=env)
+    if not reply.answers:
+        cause = reply.output.rpartition("\n")[2] or f"exit code {reply.exit_code}"
+        raise InputError(f"{library} does not load: {cause}\nDoes it need another module, such as its compiler's?")
+    return str(reply.answers[0]["text"])

@@ -1,0 +1,1 @@
+"""Facts about the cluster: the site file, or what can be detected."""

@@ -1,0 +1,69 @@
+"""The MPI table, `recipes/mpis.yml`: all that differs between MPIs."""
+
+import functools
+import re
+from typing import Literal
+
+import yaml
+
+from hvdkit.record import Record
+from hvdkit.resources import RECIPES
+from hvdkit.site.values import squashed
+
+
+class Variable(Record):
+    name: str
+    why: str
+    value: str = ""
+    folders: list[str] = []
+    when: Literal["always", "gpu-mpi"] = "always"
+
+
+class Question(Record):
+    """True where the pattern is found in what the command prints; with no command, in the library's version text."""
+
+    command: list[str] = []
+    pattern: str
+
+
+class Package(Record):
+    version: str
+    conda: list[str] = []
+    pypi: list[str] = []
+
+
+class Launch(Record):
+    alone: list[str]
+    as_root: list[str] = []
+    pmi: str
+    pbs: list[str]
+
+
+class Family(Record):
+    name: str
+    title: str
+    version: str
+    confirm: Question | None = None
+    modules: str
+    root_variable: str | None = None
+    compiler: str | None = None
+    package: Package | None = None
+    conda_abi: list[str]
+    cuda_aware: Question | bool = False
+    build_env: list[Variable] = []
+    run_env: list[Variable] = []
+    launch: Launch
+
+    def version_in(self, text: str) -> str | None:
+        match = re.match(self.version, text.strip())
+        return match[1] if match else None
+
+
+@functools.cache
+def families() -> dict[str, Family]:
+    table = yaml.safe_load((RECIPES / "mpis.yml").read_text(encoding="utf-8"))
+    return {name: Family(name=name, **row) for name, row in table.items()}
+
+
+def family_named(name: str) -> Family | None:
+    return next((family for family in families().values() if squashed(name) == squashed(family.name)), None)

@@ -1,0 +1,142 @@
+"""The site file's format. docs/site-file.md describes every key."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, field_validator, model_validator
+
+from hvdkit.errors import InputError
+from hvdkit.record import Record
+from hvdkit.site.values import (
+    Architectures,
+    CpuTarget,
+    Folder,
+    Lower,
+    Modules,
+    Variables,
+    Words,
+    squashed,
+    suggestion,
+)
+
+FORMAT = 1
+
+GpuMode = Literal["none", "nccl", "mpi"]
+
+
+class Section(Record):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+
+class Overrides(Section):
+    """What an MPI, a partition, or an MPI on one partition adds to a job."""
+
+    env: Variables = {}
+    launcher: Words = []  # replaces the whole launch command
+    launcher_options: Words = []
+    scheduler_options: Words = []
+    pmi: Annotated[str, Lower] | None = None
+
+
+class MpiEntry(Overrides):
+    modules: Modules = []
+    prefix: Folder | None = None
+    packaged: str | None = None
+    build_env: Variables = {}
+    gpu: Annotated[GpuMode, Lower] | None = None
+    cuda_aware: bool | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "MpiEntry":
+        if self.packaged and self.prefix:
+            raise ValueError("give either `prefix` or `packaged`, not both")
+        return self
+
+
+def _by_mpi_name(table: Any) -> Any:
+    """Names end up in module names, so `Open MPI` becomes `openmpi`."""
+    if not isinstance(table, dict):
+        return table
+    names = [re.sub(r"\s", "", name).lower() for name in table]
+    if bad := [name for name in names if not re.fullmatch(r"[a-z0-9][a-z0-9_.+-]*", name) or name == "all"]:
+        raise ValueError(f"'{bad[0]}' can't name an MPI; use letters, digits, '.', '_' and '-'")
+    if len({squashed(name) for name in names}) < len(names):
+        raise ValueError(f"two of {', '.join(table)} are the same name")
+    return dict(zip(names, table.values(), strict=True))
+
+
+class Partition(Overrides):
+    queue: str | None = None  # the scheduler's name for it, where that differs
+    cores_per_node: PositiveInt | None = None
+    ranks_per_node: PositiveInt | None = None
+    gpus_per_node: Annotated[int, Field(ge=0)] = 0
+    cpu: CpuTarget | None = None
+    cuda_arch: Architectures = []
+    network: str | None = None
+    mpi: Annotated[dict[str, Overrides], BeforeValidator(_by_mpi_name)] = {}
+
+
+class Scheduler(Section):
+    kind: Annotated[Literal["local", "slurm", "pbs"], Lower] = "local"
+    account: str | None = None
+    options: Words = []
+
+
+class CudaEntry(Section):
+    modules: Modules = []
+    prefix: Folder | None = None
+    arch: Architectures = []
+    driver: Annotated[str, Field(pattern=r"^\d+(\.\d+)*$")] | None = None
+    nccl: Folder | None = None
+
+
+class Mirrors(Section):
+    conda: str | None = None
+    pypi: str | None = None
+
+
+class Site(Section):
+    format: int = FORMAT
+    prefix: Folder | None = None
+    cache_dir: Folder | None = None
+    build_dir: Folder | None = None
+    modules: Modules = []
+    compiler: str | None = None
+    cpu: CpuTarget | None = None
+    env: Variables = {}
+    build_env: Variables = {}
+    mirrors: Mirrors = Mirrors()
+    cuda: CudaEntry = CudaEntry()
+    scheduler: Scheduler = Scheduler()
+    mpi: Annotated[dict[str, MpiEntry], BeforeValidator(_by_mpi_name)] = {}
+    partition: dict[str, Partition] = {}
+
+    _file: Path | None = None
+
+    @property
+    def file(self) -> Path | None:
+        """Where this was read from; None for a site that has no file."""
+        return self._file
+
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, version: int) -> int:
+        if version > FORMAT:
+            raise ValueError(f"format {version} needs a newer hvdkit; this one reads up to {FORMAT}")
+        return version
+
+    @model_validator(mode="after")
+    def _partitions_name_known_mpis(self) -> "Site":
+        for name, partition in self.partition.items():
+            if self.mpi and (unknown := sorted(partition.mpi.keys() - self.mpi.keys())):
+                raise ValueError(f"partition.{name}.mpi.{unknown[0]}: no such MPI; {suggestion(unknown[0], self.mpi)}")
+        return self
+
+    def partitions(self, name: str | None) -> dict[str, Partition]:
+        """The partition of that name, or all of them."""
+        if name is None:
+            return self.partition
+        if name not in self.partition:
+            raise InputError(f"The site has no partition '{name}'; {suggestion(name, self.partition)}")
+        return {name: self.partition[name]}

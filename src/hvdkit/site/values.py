@@ -1,0 +1,96 @@
+"""Values as people type them, in a site file or on the command line, brought to one form."""
+
+import difflib
+import os
+import re
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    choices = sorted(known)
+    close = difflib.get_close_matches(word.lower(), choices, n=1)
+    return f"did you mean '{close[0]}'?" if close else f"known: {', '.join(choices) or 'none'}"
+
+
+def squashed(name: str) -> str:
+    """`Open MPI`, `OpenMPI` and `open-mpi` are one name."""
+    return re.sub(r"[\s_-]", "", name).lower()
+
+
+def cuda_architectures(value: Any) -> list[int]:
+    """`80`, `8.0`, `sm_80` and `compute_80` are one architecture; lists may be written with commas."""
+    words = re.findall(r"[^\s,;]+", ",".join(map(str, value)) if isinstance(value, list) else str(value))
+    found = set()
+    for word in words:
+        match = re.fullmatch(r"(?:sm|compute|cc)?[_-]?(\d{1,2})\.?(\d)[af]?", word.lower())
+        if not match:
+            raise ValueError(f"'{word}' is not a GPU architecture; write it as 80, 8.0 or sm_80")
+        found.add(int(match[1] + match[2]))
+    return sorted(found)
+
+
+def cpu_target(value: str) -> str:
+    import archspec.cpu
+
+    name = value.strip().lower().replace("-", "_")
+    if name not in archspec.cpu.TARGETS:
+        raise ValueError(f"'{value}' is not a CPU that archspec knows; {suggestion(name, archspec.cpu.TARGETS)}")
+    return name
+
+
+def absolute(path: str | Path, base: Path | None = None) -> Path:
+    """Symbolic links stay: a site's stable paths, and a venv's python, are links on purpose."""
+    return Path(os.path.abspath((base or Path()) / os.path.expanduser(path)))
+
+
+def _folder(value: Any, info: ValidationInfo) -> Path:
+    if not isinstance(value, str | Path) or not str(value).strip():
+        raise ValueError("expected a path in quotes")
+    expanded = os.path.expandvars(str(value).strip())
+    if unset := re.search(r"(?:^|/)\$\{?([A-Z_][A-Z0-9_]*)\}?(?:/|$)", expanded):
+        raise ValueError(f"${unset[1]} is not set")
+    return absolute(expanded, (info.context or {}).get("folder"))
+
+
+def _words(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+def _module_names(names: list[str]) -> list[str]:
+    words = [word for name in names for word in name.replace(",", " ").split()]
+    if bad := [word for word in words if not re.fullmatch(r"[\w.][\w.+@/=:-]*", word)]:
+        raise ValueError(f"'{bad[0]}' is not a module name")
+    return words
+
+
+def checked_variables(table: Any) -> dict[str, str]:
+    if not isinstance(table, dict):
+        raise ValueError('expected a table, such as { NCCL_IB_HCA = "mlx5" }')
+    variables = {}
+    for name, value in table.items():
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", str(name)):
+            raise ValueError(f"'{name}' is not a variable name")
+        if not isinstance(value, str | int | float):
+            raise ValueError(f"the value of {name} must be text or a number")
+        if re.search(r"[\x00-\x1f\x7f]", str(value)):
+            raise ValueError(f"the value of {name} holds a line break or control character, which modules can't carry")
+        variables[name] = str(int(value) if isinstance(value, bool) else value)
+    return variables
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Lower = BeforeValidator(_lower)
+Architectures = Annotated[list[int], BeforeValidator(cuda_architectures)]
+CpuTarget = Annotated[str, AfterValidator(cpu_target)]
+Folder = Annotated[Path, BeforeValidator(_folder)]
+Modules = Annotated[list[str], BeforeValidator(_words), AfterValidator(_module_names)]
+Variables = Annotated[dict[str, str], BeforeValidator(checked_variables)]
+Words = Annotated[list[str], BeforeValidator(_words)]

@@ -1,0 +1,32 @@
+"""File operations that readers never see half done."""
+
+import os
+import stat
+from pathlib import Path
+
+
+def write_atomically(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with draft.open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.chmod(0o644)
+    draft.replace(path)
+
+
+def link_atomically(link: Path, target: Path) -> None:
+    draft = link.with_name(f".{link.name}.new")
+    draft.unlink(missing_ok=True)
+    draft.symlink_to(os.path.relpath(target, link.parent))
+    draft.replace(link)
+
+
+def open_to_all(folder: Path) -> None:
+    """`chmod -R a+rX`. Files linked from a cache keep the mode that they were downloaded under."""
+    for parent, _, files in os.walk(folder):
+        for path in (parent, *(os.path.join(parent, name) for name in files)):
+            mode = os.lstat(path).st_mode
+            wanted = mode | (0o555 if mode & stat.S_IXUSR else 0o444)
+            if wanted != mode:
+                os.chmod(path, wanted)
