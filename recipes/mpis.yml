@@ -12,6 +12,7 @@
 #   build_env,     variables, each with its reason. A value may use {prefix}, {cxx} and {cuda_arch}. `folders` are
 #   run_env        prepended, those that exist under the prefix. `when: gpu-mpi` is for `--gpu mpi` builds only.
 #   launch         `alone` on one host, `pbs` in a PBS job; Slurm jobs use `srun --mpi=<pmi>`.
+#                  `forward` is the option that carries a variable to other hosts, where that isn't automatic.
 #                  Default binding would pin a rank to one core and starve the framework's threads.
 
 openmpi:
@@ -35,6 +36,7 @@ openmpi:
     as_root: [--allow-run-as-root]
     pmi: pmix
     pbs: [mpirun, --map-by, "ppr:{ranks_per_node}:node:PE={cores_per_rank}", --bind-to, core]
+    forward: -x
 
 intelmpi:
   title: Intel MPI

@@ -1,28 +1,113 @@
+"""The builds that tests share. Each is made once, by the real `hvdkit install`.
+
+HVDKIT_TEST_DIR keeps them between runs. With HVDKIT_TEST_STALE=1 too, they are used even if out of date.
+"""
+
+import json
 import os
-import subprocess
+import shutil
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
+
+from support.commands import ROOT, Installed, hvdkit_json, run
+from support.machine import module_env, write_module, write_program
 
 
-class Installed:
-    def __init__(self, activate):
-        self.activate = activate
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "workspace" in item.fixturenames:
+            item.add_marker("build")
 
-    def command(self, *words):
-        return ["sh", "-c", '. "$0" && exec "$@"', self.activate, *map(str, words)]
 
-    def run(self, *words, env=None, timeout=300, check=True, cwd=None):
-        root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-        done = subprocess.run(
-            self.command(*words), env={**os.environ, **root, **(env or {})}, cwd=cwd, timeout=timeout, text=True, capture_output=True
-        )
-        assert not check or done.returncode == 0, done.stdout + done.stderr
-        return done
-
-    def ranks(self, count, *words, **options):
-        return self.run("mpirun", "--oversubscribe", "--bind-to", "none", "-n", count, *words, **options)
+@pytest.fixture(scope="session", autouse=True)
+def _no_site_of_the_developers(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("HVDKIT_SITE", "HVDKIT_PREFIX", "HVDKIT_BUILD", "LOADEDMODULES", "CXX"):
+            patch.delenv(name, raising=False)
+        for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("home")))
+        patch.delenv("HVDKIT_RESULTS", raising=False)
+        patch.setenv("HVDKIT_BENCHMARKS", "none")  # tests never reach out for tf_cnn_benchmarks
+        yield
 
 
 @pytest.fixture(scope="session")
-def horovod():
-    return Installed(os.environ["HVDKIT_TEST_ACTIVATE"])
+def workspace():
+    """A folder that other users can enter, unlike pytest's; it holds the builds and their cache."""
+    kept = os.environ.get("HVDKIT_TEST_DIR")
+    folder = Path(kept or tempfile.mkdtemp(prefix="hvdkit-tests-"))
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HVDKIT_CACHE_DIR", str(folder / "cache"))
+        yield folder
+    if not kept:
+        shutil.rmtree(folder)
+
+
+@pytest.fixture
+def scratch(workspace):
+    """Like tmp_path, for whole installs: open to other users, and deleted at once."""
+    with tempfile.TemporaryDirectory(dir=workspace) as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def shared_install(workspace):
+    def install(name, *words, env=None):
+        record = workspace / f"{name}.json"
+        if not (os.environ.get("HVDKIT_TEST_STALE") and record.exists()):
+            words = [*words, "--prefix", workspace / "prefix"]
+            result = hvdkit_json("install", *words, env=env)
+            if not result["live"]:
+                hvdkit_json("default", result["build"], "--force", *words[-2:])
+                result = hvdkit_json("install", *words, env=env)
+            record.write_text(json.dumps(result))
+        return Installed(json.loads(record.read_text()))
+
+    return install
+
+
+@pytest.fixture(scope="session")
+def horovod(request):
+    """TensorFlow, PyTorch and Gloo, with the system's Open MPI."""
+    if activate := os.environ.get("HVDKIT_TEST_ACTIVATE"):
+        return Installed({"activate": activate, "launcher": ["mpirun", "--oversubscribe", "--bind-to", "none"]})
+    return request.getfixturevalue("shared_install")("full", ROOT / "tests" / "full.yml")
+
+
+@pytest.fixture(scope="session")
+def mvapich_install(shared_install):
+    """TensorFlow with conda-forge's MVAPICH."""
+    return shared_install("mvapich", "--mpi", "mvapich")
+
+
+@pytest.fixture(scope="session")
+def oneapi(workspace):
+    """A site with Intel MPI behind a oneAPI module, and a compiler that works only with its module's licence."""
+    root = workspace / "oneapi"
+    if not (root / "mpi" / "bin" / "mpicxx").exists():
+        run(find_uv_bin(), "pip", "install", "--python", sys.executable, "--prefix", root / "mpi", "impi-devel")
+    compiler = write_program(root / "compiler" / "g++", '[ "$SITE_LICENCE" = granted ] && exec /usr/bin/g++ "$@"')
+    write_module(root / "modules", "compiler/12", f"setenv CXX {compiler}", "setenv SITE_LICENCE granted")
+    write_module(
+        root / "modules",
+        "oneapi/2021",
+        f"prepend-path PATH {root}/mpi/bin",
+        f"setenv I_MPI_ROOT {root}/mpi",
+        f"setenv CCL_ROOT {root}/ccl",
+    )
+    (root / "site.toml").write_text('modules = ["compiler"]\n[mpi.intelmpi]\nmodules = ["oneapi"]\n')
+    return root
+
+
+@pytest.fixture(scope="session")
+def intel_install(shared_install, oneapi):
+    """TensorFlow with Intel MPI from the `oneapi` site's modules, built in a shell that has CCL_ROOT set."""
+    env = {**module_env("lmod", oneapi / "modules"), "CCL_ROOT": oneapi / "ccl"}
+    return shared_install("intel", "--site", oneapi / "site.toml", env=env)

@@ -78,6 +78,11 @@ def test_each_job_has_one_key_of_its_own(jobs):
     assert len(set.union(*keys) - {None}) == len(keys)
 
 
+def test_rank_does_not_start_when_ssh_drops_the_key(jobs):
+    assert jobs.ranks["no stdin"] == "refused"
+    assert "<stderr>:Horovod: no job key arrived" in jobs.log
+
+
 def test_plain_mpi_job_gets_no_key(jobs):
     assert column(jobs, "mpi", "key") == [None, None]
 

@@ -131,6 +131,7 @@ def _build(request: Request, places: Places, expected: Plan, fingerprint: str, j
         fingerprint=fingerprint,
         hvdkit=importlib.metadata.version("hvdkit"),
         site_file=request.site.file,
+        stack_file=stack.path if stack else None,
         patches=[patch.name for patch in patches()],
         conda_packages=conda_packages(python),
         python_packages={name: found.version for name, found in sorted(python.distributions.items())},

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from hvdkit.cli import default, detect, download, install, listing, plan, remove
+from hvdkit.cli import default, detect, download, install, listing, plan, remove, verify
 from hvdkit.cli.output import fail, show_progress
 from hvdkit.errors import HvdkitError
 
@@ -23,6 +23,7 @@ app.command()(download.download)
 app.command("list")(listing.list_modules)
 app.command()(default.default)
 app.command()(remove.remove)
+app.command()(verify.verify)
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ class Variable(Record):
 
 
 class Question(Record):
-    """True where the pattern is found in what the command prints; with no command, in the library's version text."""
+    """True where the pattern is found in the library's version text, or in what the command prints."""
 
     command: list[str] = []
     pattern: str
@@ -37,6 +37,7 @@ class Launch(Record):
     as_root: list[str] = []
     pmi: str
     pbs: list[str]
+    forward: str | None = None
 
 
 class Family(Record):

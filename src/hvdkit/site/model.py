@@ -12,8 +12,12 @@ from hvdkit.site.values import (
     Architectures,
     CpuTarget,
     Folder,
+    FolderOrUrl,
     Lower,
     Modules,
+    Names,
+    NodeCounts,
+    Share,
     Variables,
     Words,
     squashed,
@@ -96,6 +100,18 @@ class Mirrors(Section):
     pypi: str | None = None
 
 
+class Verify(Section):
+    results: Folder | None = None
+    nodes: NodeCounts = []
+    require: Names = []
+    benchmarks: FolderOrUrl | None = None
+    min_efficiency: Share = 0.75
+    max_drop: Share = 0.1
+    time_limit: PositiveInt | None = None  # minutes, for each job
+    max_pending: PositiveInt = 360  # minutes in the queue
+    variables: Variables = {}  # of the checks, as `reframe -S` takes them
+
+
 class Site(Section):
     format: int = FORMAT
     prefix: Folder | None = None
@@ -109,6 +125,7 @@ class Site(Section):
     mirrors: Mirrors = Mirrors()
     cuda: CudaEntry = CudaEntry()
     scheduler: Scheduler = Scheduler()
+    verify: Verify = Verify()
     mpi: Annotated[dict[str, MpiEntry], BeforeValidator(_by_mpi_name)] = {}
     partition: dict[str, Partition] = {}
 

@@ -75,8 +75,8 @@ def identify(
         if isinstance(question, bool):
             return question
         command = question.command
-        said = capture([wrapper.parent / command[0], *command[1:]], env).stdout if command else text
-        return re.search(question.pattern, said) is not None
+        said = capture([wrapper.parent / command[0], *command[1:]], env).stdout if command else ""
+        return re.search(question.pattern, text + said) is not None
 
     for row in families().values():
         if (version := row.version_in(text)) and holds(row.confirm or True):

@@ -83,6 +83,34 @@ def checked_variables(table: Any) -> dict[str, str]:
     return variables
 
 
+def names(value: Any) -> list[str]:
+    """A list, or its entries between commas or spaces."""
+    return re.findall(r"[^\s,]+", ",".join(map(str, value)) if isinstance(value, list) else str(value))
+
+
+def node_counts(value: Any) -> list[int]:
+    if bad := [word for word in names(value) if not re.fullmatch(r"[1-9][0-9]{0,5}", word)]:
+        raise ValueError(f"'{bad[0]}' is not a number of nodes; write them as 1,2,4")
+    return sorted(set(map(int, names(value))))
+
+
+def _share(value: Any) -> float:
+    """`0.75`, `75` and `"75%"` are one share."""
+    match = re.fullmatch(r"(\d*\.?\d+) *(%?)", str(value).strip())
+    if not match or float(match[1]) > 100:
+        raise ValueError('expected a share, such as 0.75 or "75%"')
+    return float(match[1]) / (100 if match[2] or float(match[1]) > 1 else 1)
+
+
+def is_git_url(text: str) -> bool:
+    return re.match(r"[a-z+]+://|[\w.-]+@[\w.-]+:", text) is not None
+
+
+def _folder_or_url(value: Any, info: ValidationInfo) -> str:
+    text = str(value).strip()
+    return text if text == "none" or is_git_url(text) else str(_folder(value, info))
+
+
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -91,6 +119,10 @@ Lower = BeforeValidator(_lower)
 Architectures = Annotated[list[int], BeforeValidator(cuda_architectures)]
 CpuTarget = Annotated[str, AfterValidator(cpu_target)]
 Folder = Annotated[Path, BeforeValidator(_folder)]
+FolderOrUrl = Annotated[str, BeforeValidator(_folder_or_url)]
+Names = Annotated[list[str], BeforeValidator(names)]
+NodeCounts = Annotated[list[int], BeforeValidator(node_counts)]
+Share = Annotated[float, BeforeValidator(_share)]
 Modules = Annotated[list[str], BeforeValidator(_words), AfterValidator(_module_names)]
 Variables = Annotated[dict[str, str], BeforeValidator(checked_variables)]
 Words = Annotated[list[str], BeforeValidator(_words)]

@@ -30,6 +30,7 @@ class Manifest(Record):
     fingerprint: str  # of all that went in; an equal one means up to date
     hvdkit: str
     site_file: Path | None
+    stack_file: Path | None = None  # None for a user's own environment
     patches: list[str]
     conda_packages: list[str]
     python_packages: dict[str, str]

@@ -67,6 +67,17 @@ def run_with_jsrun():
         return horovod.run(identify, hosts="head:1", **OPTIONS)
 
 
+def run_without_stdin():
+    config = Path(".ssh/config")
+    config.write_text("StdinNull yes\n")
+    try:
+        return horovod.run(identify, hosts="node:1", use_gloo=True, network_interfaces=["eth0"], **OPTIONS)
+    except RuntimeError:
+        return "refused"
+    finally:
+        config.unlink()
+
+
 def horovodrun(name, *words):
     ssh = ["--ssh-port", str(SSH["ssh_port"]), "--ssh-identity-file", SSH["ssh_identity_file"]]
     options = ["--verbose", "--disable-cache", "--start-timeout", "300", "--gloo-timeout-seconds", "300"]
@@ -111,6 +122,7 @@ def main():
         "run mpi": lambda: horovod.run(identify, use_mpi=True, network_interfaces=["eth0"], **two_hosts),
         "run elastic": lambda: horovod.run(identify, min_num_proc=2, network_interfaces=["eth0"], **two_hosts),
         "run jsrun": run_with_jsrun,
+        "no stdin": run_without_stdin,
     }
     for name, prefix in (word.split("=", 1) for word in sys.argv[1:]):
         jobs[name] = lambda prefix=prefix: run_with_mpi(prefix)

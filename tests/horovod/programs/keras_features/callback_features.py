@@ -18,6 +18,7 @@ from common import (
     sgd,
     together,
     values,
+    with_sgd,
 )
 
 
@@ -113,7 +114,7 @@ def best_model_checkpoint(folder):
     together(hvd.DistributedOptimizer(sgd()), epochs=2, callbacks=[hvd.callbacks.MetricAverageCallback(), callback])
     best = network(seed=1)
     best.load_weights(callback.filepath)
-    return best.get_weights(), alone(sgd())  # the loss falls, so the first epoch has the highest
+    return best.get_weights(), with_sgd()  # the loss falls, so the first epoch has the highest
 
 
 def best_model_checkpoint_needs_a_path():

@@ -1,5 +1,7 @@
 """A small model, trained either by two ranks on half of each batch or by one process on all of it."""
 
+import functools
+
 import horovod.tensorflow.keras as hvd
 import numpy as np
 import tensorflow as tf
@@ -59,6 +61,12 @@ def fit_halves(model, x=X, y=Y, **options):
 def alone(optimizer, model=None, **options):
     """The reference: no Horovod, and eager because tracing takes longer than these few steps."""
     return fit(compiled(model or network(), optimizer, run_eagerly=True), **options)
+
+
+@functools.cache
+def with_sgd(**options):
+    """The reference that most features share."""
+    return alone(sgd(), **options)
 
 
 def together(optimizer, model=None, **options):

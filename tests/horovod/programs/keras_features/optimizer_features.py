@@ -1,5 +1,8 @@
 """DistributedOptimizer. Each feature returns what it got, what it wants, and perhaps a tolerance."""
 
+import importlib
+from unittest import mock
+
 import horovod.keras
 import horovod.tensorflow
 import numpy as np
@@ -23,6 +26,7 @@ from common import (
     sgd,
     together,
     values,
+    with_sgd,
 )
 
 
@@ -32,12 +36,12 @@ def fit_with_adam():
 
 def fit_eagerly_through_horovod_keras():
     model = compiled(network(), horovod.keras.DistributedOptimizer(sgd()), run_eagerly=True)
-    return fit_halves(model), alone(sgd())
+    return fit_halves(model), with_sgd()
 
 
 def several_steps_per_execution():
     model = compiled(network(), horovod.tensorflow.DistributedOptimizer(sgd()), steps_per_execution=2)
-    return fit_halves(model), alone(sgd())
+    return fit_halves(model), with_sgd()
 
 
 def clipping_follows_reduction():
@@ -66,7 +70,7 @@ def sum_is_taken_once():
 
 def backward_passes_averaged():
     optimizer = horovod.keras.DistributedOptimizer(sgd(), backward_passes_per_step=2, average_aggregated_gradients=True)
-    return [*together(optimizer), optimizer.iterations.numpy()], [*alone(sgd(), batch=16), 4]
+    return [*together(optimizer), optimizer.iterations.numpy()], [*with_sgd(batch=16), 4]
 
 
 def backward_passes_summed_and_sparse():
@@ -89,11 +93,11 @@ def keras3_backward_passes_with_adam():
 
 
 def keras3_gradient_accumulation_steps():
-    return together(hvd.DistributedOptimizer(sgd(gradient_accumulation_steps=2))), alone(sgd(), batch=16)
+    return together(hvd.DistributedOptimizer(sgd(gradient_accumulation_steps=2))), with_sgd(batch=16)
 
 
 def compression():
-    got, exact = together(hvd.DistributedOptimizer(sgd(), compression=hvd.Compression.fp16)), alone(sgd())
+    got, exact = together(hvd.DistributedOptimizer(sgd(), compression=hvd.Compression.fp16)), with_sgd()
     rounded = np.abs(got[0] - exact[0]).max() > 1e-6
     return [*got, rounded], [*exact, True], 1e-3
 
@@ -150,7 +154,12 @@ def jit_compile():
     model = compiled(network(), hvd.DistributedOptimizer(sgd()), jit_compile=True)
     if KERAS == 2:
         return message(lambda: fit_halves(model)), "Pass jit_compile=False"
-    return fit_halves(model), alone(sgd())
+    return fit_halves(model), with_sgd()
+
+
+def keras3_other_back_ends_are_refused():
+    with mock.patch.object(importlib.import_module("keras").backend, "backend", return_value="jax"):
+        return message(lambda: hvd.DistributedOptimizer(sgd())), "set KERAS_BACKEND=tensorflow"
 
 
 def keras2_legacy_optimizer():

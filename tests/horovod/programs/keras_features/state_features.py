@@ -2,7 +2,7 @@
 
 import horovod.keras
 import horovod.tensorflow
-from common import RANK, X, Y, alone, compiled, fit, fit_halves, hvd, keras, network, sgd
+from common import RANK, X, Y, alone, compiled, fit, fit_halves, hvd, keras, network, sgd, with_sgd
 
 
 @keras.utils.register_keras_serializable(package="Mine")
@@ -25,19 +25,19 @@ def load_model(folder):
 
 def load_model_from_h5(folder):
     path = _saved(folder / f"{RANK}.h5", sgd())
-    return fit_halves(horovod.keras.load_model(path)), alone(sgd(), epochs=2)
+    return fit_halves(horovod.keras.load_model(path)), with_sgd(epochs=2)
 
 
 def saved_model_loads_in_plain_keras(folder):
     path = _saved(folder / f"plain{RANK}.keras", sgd())
-    return fit(keras.models.load_model(path)), alone(sgd(), epochs=2)
+    return fit(keras.models.load_model(path)), with_sgd(epochs=2)
 
 
 def resume_from_a_file_that_only_rank_0_reads(folder):
     path = _saved(folder / f"resume{RANK}.keras", keras.mixed_precision.LossScaleOptimizer(sgd()))
     optimizer = keras.mixed_precision.LossScaleOptimizer(hvd.DistributedOptimizer(sgd()), initial_scale=2.0)
     model = hvd.load_model(path) if RANK == 0 else compiled(network(seed=1), optimizer, run_eagerly=True)
-    return fit_halves(model, callbacks=[hvd.callbacks.BroadcastGlobalVariablesCallback(0)]), alone(sgd(), epochs=2)
+    return fit_halves(model, callbacks=[hvd.callbacks.BroadcastGlobalVariablesCallback(0)]), with_sgd(epochs=2)
 
 
 def elastic_sync_with_a_new_rank():
@@ -49,7 +49,7 @@ def elastic_sync_with_a_new_rank():
         model.optimizer.set_weights([variable.numpy() for variable in trained.optimizer.variables])
     state = horovod.keras.elastic.KerasState(model, epoch=1 + RANK)
     state.sync()
-    return [*fit_halves(model), state.epoch], [*alone(sgd(), epochs=2), 1]
+    return [*fit_halves(model), state.epoch], [*with_sgd(epochs=2), 1]
 
 
 def elastic_restore_forgets_momentum_and_unfinished_steps():
@@ -58,7 +58,7 @@ def elastic_restore_forgets_momentum_and_unfinished_steps():
     state = hvd.elastic.KerasState(model)
     fit_halves(model, X[:24], -Y[:24])
     state.restore()
-    return fit_halves(model), alone(sgd(), batch=16)
+    return fit_halves(model), with_sgd(batch=16)
 
 
 def elastic_callbacks_commit():
@@ -69,4 +69,4 @@ def elastic_callbacks_commit():
     fit_halves(model, callbacks=[kind(state) for kind in kinds])
     fit_halves(model, y=-Y)
     state.restore()
-    return [*fit_halves(model), state.epoch, state.batch], [*alone(sgd(), epochs=2), 1, 0]
+    return [*fit_halves(model), state.epoch, state.batch], [*with_sgd(epochs=2), 1, 0]

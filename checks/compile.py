@@ -1,0 +1,57 @@
+"""Horovod still compiles against the site's modules as they are today. This check alone needs hvdkit."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import reframe as rfm
+import reframe.core.runtime as runtime
+import reframe.utility.sanity as sn
+from reframe.core.builtins import run_after, run_before, sanity_function, variable
+
+
+@rfm.simple_test
+class HorovodCompile(rfm.CompileOnlyRegressionTest):
+    descr = "Compiling Horovod"
+    #: The command that builds the module, such as `hvdkit install tensorflow --site site.toml --mpi openmpi`.
+    install = variable(str, value="")
+    verdicts = variable(list, value=[], loggable=True)
+
+    valid_systems = ["*"]
+    valid_prog_environs = ["+horovod"]
+    sourcesdir = None
+    build_system: Any = "CustomBuild"
+    build_time_limit = "1h"
+    build_locally = True  # not in a job, since it may download packages
+    tags = {"horovod", "compile"}
+
+    @run_after("init")
+    def compile_once(self) -> None:
+        combinations = runtime.valid_sysenv_comb(self.valid_systems, self.valid_prog_environs).items()
+        for partition, environs in [pair for pair in combinations if pair[1]][:1]:
+            self.valid_systems, self.valid_prog_environs = [partition.fullname], [environs[0].name]
+
+    @run_before("compile")
+    def install_into_the_stage_folder(self) -> None:
+        if not self.install:
+            reason = (
+                "it takes minutes, so it runs only for a stack and on request: `--require compile` "
+                "(in ReFrame, `-S install='hvdkit install ...'`)"
+            )
+            self.verdicts = [{"name": "compile", "result": "skip", "reason": reason}]
+            self.skip(reason)
+        self.build_system.commands = [
+            # The install audits what it built. Only its logs are worth their space afterwards.
+            "trap 'cp prefix/builds/*/install.log . 2>/dev/null || true; rm -rf prefix/builds' EXIT",
+            f'{self.install} --prefix "$PWD/prefix" --no-wheel-cache --json >install.json || true',
+        ]
+
+    @sanity_function
+    def built_and_audited(self) -> Any:
+        said = Path(self.build_job.stderr).read_text(errors="replace")
+        built = sn.evaluate(sn.count(sn.findall(r'"built": true', "install.json")))
+        error = re.search(r"(?ms)^error: (.*?)(?:^Full log|\Z)", said)
+        why = " ".join((error[1] if error else said[-600:]).split())[:900]
+        reason = "compiled afresh, and passed the audit" if built else f"Horovod no longer builds: {why}"
+        self.verdicts = [{"name": "compile", "result": "pass" if built else "fail", "reason": reason}]
+        return sn.assert_true(built, msg=reason.replace("{", "{{").replace("}", "}}"))

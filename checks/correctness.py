@@ -1,0 +1,53 @@
+"""Horovod loads, the ranks join, and they compute the right thing."""
+
+from statistics import median
+
+import reframe as rfm
+import reframe.utility.sanity as sn
+from reframe.core.builtins import parameter, run_before
+
+from .base import FRAMEWORKS, HorovodCheck
+from .judge import correctness, network
+from .judge.claims import Claims
+from .judge.launch import Launch
+
+
+@rfm.simple_test
+class HorovodCorrectness(HorovodCheck):
+    descr = "Correctness of Horovod"
+    framework = parameter(FRAMEWORKS)
+    tags = {"horovod", "correctness"}
+    time_limit = "15m"
+
+    def plan_launches(self) -> None:
+        # Host tensors test MPI; HorovodGpu does the same with device tensors.
+        self.add_launch("correctness", self.nodes_for_two_ranks(), device="cpu")
+
+    def claims(self, launches: list[Launch]) -> Claims:
+        (launch,) = launches
+
+        def sweep() -> str:
+            found = network.allreduce_sweep(launch)
+            self.measurements = network.measurements(launch)
+            return found
+
+        return {
+            "extension": lambda: correctness.extension(launch, self.features, self.horovod_dir),
+            "mpi-library": lambda: correctness.mpi_library(launch, self.mpi_library, self.mpi_version),
+            "ranks": lambda: correctness.ranks(launch),
+            "binding": lambda: correctness.binding(launch),
+            "collectives": lambda: correctness.collectives(launch),
+            "training": lambda: correctness.training(launch),
+            "allreduce-sweep": sweep,
+            "network": lambda: network.transport(launch),
+            "clean-exit": lambda: correctness.clean_exit(launch),
+        }
+
+    @run_before("performance")
+    def report_the_sweep(self) -> None:
+        if points := self.measurements.get("messages"):
+            figures = {"latency": (median(points[0]["seconds"]) * 1e6, "us")}
+            figures |= {f"bus_bandwidth_{point['bytes']}": (point["bus_bandwidth"] / 1e6, "MB/s") for point in points}
+            self.perf_variables = {
+                name: sn.make_performance_function(sn.defer(value), unit) for name, (value, unit) in figures.items()
+            }

@@ -1,0 +1,39 @@
+"""One rank for each GPU, collectives on device tensors, and NCCL on the network that the site has."""
+
+import reframe as rfm
+from reframe.core.builtins import parameter
+
+from .base import FRAMEWORKS, HorovodCheck
+from .judge import gpu, network
+from .judge.claims import Claims
+from .judge.launch import Launch
+
+
+@rfm.simple_test
+class HorovodGpu(HorovodCheck):
+    descr = "Horovod on GPUs"
+    framework = parameter(FRAMEWORKS)
+    tags = {"horovod", "gpu"}
+    time_limit = "15m"
+    claim_names = ("gpu-placement", "gpu-collectives", "nccl-network")
+
+    def plan_launches(self) -> None:
+        if not self.gpus_per_node:
+            self.skip_all("the site declares no GPU for this partition")
+        logging = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "INIT,NET", "NCCL_DEBUG_FILE": "launch-1/%h.%p.nccl"}
+        self.add_launch("correctness", self.nodes_for_two_ranks(), environment=logging)
+
+    def claims(self, launches: list[Launch]) -> Claims:
+        (launch,) = launches
+        log = "\n".join(path.read_text(errors="replace") for path in self.folders[0].glob("*.nccl"))
+
+        def collectives() -> str:
+            found = gpu.device_collectives(launch)
+            self.measurements = network.measurements(launch)
+            return found
+
+        return {
+            "gpu-placement": lambda: gpu.placement(launch),
+            "gpu-collectives": collectives,
+            "nccl-network": lambda: gpu.nccl_network(launch, log),
+        }

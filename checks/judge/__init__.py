@@ -1,0 +1,1 @@
+"""From what the ranks recorded to verdicts. Plain functions, with no ReFrame in them."""

@@ -1,0 +1,70 @@
+"""Claims about the allreduce sweep, and about the way that its data took."""
+
+import re
+from statistics import median
+from typing import Any
+
+from .claims import Failed, Skipped, some
+from .launch import Launch, who
+
+
+def is_fast(network: str | None) -> bool:
+    """Whether the site's name for its network promises something better than TCP."""
+    return bool(network) and not re.fullmatch(r"tcp|sockets?|ipoib|.*eth(ernet)?|.*gb?e", str(network), re.IGNORECASE)
+
+
+def size_name(size: float) -> str:
+    return f"{size / 2**20:.3g} MiB" if size >= 2**20 else f"{size / 2**10:.3g} KiB"
+
+
+def point(timings: list[dict[str, Any]]) -> dict[str, Any]:
+    """One message size, from every rank's timing of it. A collective takes as long as its slowest rank."""
+    seconds = [max(repeat) for repeat in zip(*(timing["seconds"] for timing in timings), strict=True)]
+    size, ranks = timings[0]["bytes"], len(timings)
+    # Bus bandwidth, as nccl-tests defines it: comparable with a link's speed whatever the number of ranks.
+    return {"bytes": size, "seconds": seconds, "bus_bandwidth": size * 2 * (ranks - 1) / ranks / median(seconds)}
+
+
+def sweep_points(launch: Launch) -> list[dict[str, Any]]:
+    sweeps = [report["sweep"] for report in launch.having("sweep")]
+    return [point(list(timings)) for timings in zip(*sweeps, strict=False)]
+
+
+def measurements(launch: Launch) -> dict[str, Any]:
+    setting = {name: launch.options[name] for name in ("framework", "device", "nodes", "ranks")}
+    return setting | {"messages": sweep_points(launch)}
+
+
+def allreduce_sweep(launch: Launch) -> str:
+    for report in launch.having("sweep"):
+        if wrong := [size_name(timing["bytes"]) for timing in report["sweep"] if not timing["right"]]:
+            raise Failed(f"allreduce gave {who(report)} wrong values at {some(wrong)}")
+    points = sweep_points(launch)
+    best = max(points, key=lambda found: float(found["bus_bandwidth"]))
+    return (
+        f"right values up to {size_name(points[-1]['bytes'])}; latency {median(points[0]['seconds']) * 1e3:.2f} ms; "
+        f"bus bandwidth {best['bus_bandwidth'] / 1e9:.3g} GB/s at {size_name(best['bytes'])}"
+    )
+
+
+def fell_back(launch: Launch, timings: list[dict[str, Any]]) -> str | None:
+    """Says so if the ranks' sockets carried the data, on a site that has something faster."""
+    network, size = launch.options["network"], timings[0]["bytes"]
+    received = sum(timing["tcp_bytes"] for timing in timings)
+    if launch.nodes < 2 or not is_fast(network) or received < size / 2:
+        return None
+    return (
+        f"MPI fell back to TCP where the site expects {network}: "
+        f"an allreduce of {size_name(size)} put {size_name(received)} through TCP sockets"
+    )
+
+
+def transport(launch: Launch) -> str:
+    network = launch.options["network"]
+    if launch.nodes < 2:
+        raise Skipped("one node uses no network")
+    if not network:
+        raise Skipped("the site doesn't say which network the partition has")
+    if fault := fell_back(launch, [report["sweep"][-1] for report in launch.having("sweep")]):
+        raise Failed(fault)
+    return f"the data bypassed TCP, as {network} should" if is_fast(network) else f"the site expects only {network}"

@@ -1,0 +1,54 @@
+"""Each process keeps its own record of what it saw and how far it came.
+
+Files, not standard output: launchers run the lines of different ranks together, and drop them when a rank is killed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import json
+import os
+import socket
+import sys
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+
+class Evidence:
+    def __init__(self, folder: Path) -> None:
+        self.stem = f"{folder}/{socket.gethostname()}.{os.getpid()}"
+        self.options: dict[str, Any] = json.loads((folder / "options.json").read_text())
+        self._records = Path(f"{self.stem}.jsonl").open("w", buffering=1)  # noqa: SIM115 - for the life of the process
+        self._hang = Path(f"{self.stem}.hang").open("w")  # noqa: SIM115
+        self._stages = 0
+
+    def record(self, **facts: Any) -> None:
+        self._records.write(json.dumps(facts) + "\n")
+
+    def stage(self, doing: str, watched: bool = True) -> None:
+        """Say what comes next. If a watched stage doesn't end in time, leave a traceback and exit."""
+        self._stages += 1
+        self.record(doing=doing, stages=self._stages)
+        faulthandler.cancel_dump_traceback_later()
+        if watched:
+            # Unlike a Python thread or a signal handler, this works while MPI holds the interpreter.
+            faulthandler.dump_traceback_later(self.options["stall_seconds"], file=self._hang, exit=True)
+
+
+@contextlib.contextmanager
+def collecting() -> Iterator[Evidence]:
+    """For a program whose one argument is the folder of its launch."""
+    evidence = Evidence(Path(sys.argv[1]).absolute())
+    os.environ.update(evidence.options.get("environment", {}))  # here, since not every launcher forwards variables
+    evidence.record(host=socket.gethostname(), pid=os.getpid(), python=sys.executable)
+    try:
+        yield evidence
+    except Exception as error:
+        evidence.record(error=f"{type(error).__name__}: {error}")
+        traceback.print_exc()
+        os._exit(1)  # an orderly exit would wait for ranks that are waiting for this one
+    evidence.stage("shutting down")
+    evidence.record(finished=True)

@@ -1,0 +1,68 @@
+"""The little that the programs need from a framework, and how a rank loads one and joins the others."""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from . import host
+from .evidence import Evidence
+
+FEATURES = ("mpi", "gloo", "nccl", "cuda", "ccl")
+
+
+class Trainer(Protocol):
+    """A model with synthetic data. A step returns when its work is done."""
+
+    parameters: int
+
+    def alone(self) -> Callable[[], object]: ...
+    def together(self) -> Callable[[], object]: ...
+
+
+class Framework(Protocol):
+    hvd: Any
+    version: str
+
+    def use_gpu(self, index: int | None) -> None: ...
+    def on_gpu(self, tensor: Any) -> bool: ...
+    def tensor(self, values: list[Any]) -> Any: ...
+    def values(self, tensor: Any) -> Any: ...
+    def ramp(self, length: int) -> Any:
+        """0 to 6, over and over, as 32-bit floats."""
+
+    def equal(self, left: Any, right: Any) -> bool: ...
+    def fit(self, seed: int) -> tuple[list[float], list[float]]:
+        """Train a small model as Horovod's guide says to; return the loss of each epoch, and the weights."""
+
+    def trainer(self, model: str, batch: int) -> Trainer: ...
+
+
+def load(evidence: Evidence) -> Framework:
+    evidence.stage("loading the extension", watched=False)  # minutes, from a cold parallel file system
+    framework: Framework = importlib.import_module(f".with_{evidence.options['framework']}", __package__).Framework()
+    # Horovod's Python side imports happily without its extension, so ask the shared object.
+    library = importlib.import_module(f"{framework.hvd.__name__}.mpi_ops")._basics.MPI_LIB_CTYPES
+    queries = {name: f"horovod_{name}_built" for name in FEATURES if hasattr(library, f"horovod_{name}_built")}
+    features = [name for name, query in queries.items() if ctypes.CFUNCTYPE(ctypes.c_bool)((query, library))()]
+    text = ctypes.create_string_buffer(1 << 16)
+    if "mpi" in features:
+        library.MPI_Get_library_version(text, ctypes.byref(ctypes.c_int()))
+    evidence.record(
+        extension={"path": library._name, "features": sorted(features), "framework": framework.version},
+        mpi={"libraries": host.mpi_libraries(), "text": " ".join(text.value.decode(errors="replace").split())[:120]},
+    )
+    return framework
+
+
+def connect(framework: Framework, evidence: Evidence) -> None:
+    evidence.stage("starting MPI")
+    hvd = framework.hvd
+    hvd.init()
+    evidence.record(rank=hvd.rank(), size=hvd.size(), local_rank=hvd.local_rank(), cores=host.cores())
+    if evidence.options["gpus_per_node"]:
+        evidence.stage("choosing a GPU")
+        evidence.record(gpus=host.gpus())
+    framework.use_gpu(hvd.local_rank() if evidence.options["device"] == "gpu" else None)

@@ -1,0 +1,53 @@
+"""What the operating system and the GPU driver say about this process, whatever the MPI or framework."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import re
+import socket
+import struct
+from pathlib import Path
+
+MPI_LIBRARY = re.compile(r"lib(mpi|mpich|mpi_(cray|gnu|intel|nvidia)\w*)\.so")
+TCP_BYTES_RECEIVED = struct.Struct("128xQ")  # tcpi_bytes_received in Linux's struct tcp_info
+
+
+def mpi_libraries() -> list[str]:
+    mapped = {line.split(None, 5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
+    return sorted(path for path in mapped if MPI_LIBRARY.match(os.path.basename(path)))
+
+
+def cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0))
+
+
+def tcp_bytes_received() -> int:
+    """Over all of this process's open connections. RDMA and shared memory don't count here."""
+    total = 0
+    for descriptor in Path("/proc/self/fd").iterdir():
+        with contextlib.suppress(OSError, struct.error):  # closed meanwhile, or not TCP
+            if os.readlink(descriptor).startswith("socket:"):
+                with socket.fromfd(int(descriptor.name), socket.AF_INET, socket.SOCK_STREAM) as connection:
+                    info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, TCP_BYTES_RECEIVED.size)
+                    total += TCP_BYTES_RECEIVED.unpack(info)[0]
+    return total
+
+
+def gpus() -> list[str]:
+    """The UUIDs of the visible GPUs, in the order in which frameworks number them."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return []
+    count = ctypes.c_int()
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        return []
+    found = []
+    for index in range(count.value):
+        device, uuid = ctypes.c_int(), ctypes.create_string_buffer(16)
+        driver.cuDeviceGet(ctypes.byref(device), index)
+        driver.cuDeviceGetUuid(uuid, device)
+        found.append(uuid.raw.hex())
+    return found

@@ -1,0 +1,48 @@
+"""Times allreduce, checking the values of every result."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from . import host
+from .evidence import Evidence
+from .framework import Framework
+
+SIZES = [1024 * 4**power for power in range(9)]  # 1 KiB to 64 MiB
+SLOW_SECONDS = 0.5  # on a slow link, larger messages would add minutes and no knowledge
+
+
+def time_allreduce(framework: Framework, evidence: Evidence, size: int, repeats: int) -> dict[str, Any]:
+    hvd = framework.hvd
+    ramp = framework.ramp(size // 4)
+    # Small whole numbers, so that the sum is exact in any order.
+    mine = ramp + hvd.rank() % 8
+    expected = ramp * hvd.size() + sum(rank % 8 for rank in range(hvd.size()))
+    seconds, right = [], True
+    before = host.tcp_bytes_received()
+    for _ in range(1 + repeats):
+        evidence.stage(f"timing an allreduce of {size} bytes")
+        total(framework, 0)  # start together
+        start = time.perf_counter()
+        result = hvd.allreduce(mine, op=hvd.Sum, name=f"sweep{size}")
+        framework.values(result[:1])  # waits for the GPU
+        seconds.append(time.perf_counter() - start)
+        right &= framework.equal(result, expected)
+    over_tcp = (host.tcp_bytes_received() - before) / len(seconds)
+    return {"bytes": size, "seconds": seconds[1:], "right": right, "tcp_bytes": over_tcp}
+
+
+def sweep(framework: Framework, evidence: Evidence) -> list[dict[str, Any]]:
+    points = []
+    for size in SIZES:
+        points.append(time_allreduce(framework, evidence, size, repeats=5))
+        if total(framework, min(points[-1]["seconds"])) / framework.hvd.size() > SLOW_SECONDS:
+            break
+    return points
+
+
+def total(framework: Framework, value: float) -> float:
+    """The sum over all ranks, which also waits for them."""
+    hvd = framework.hvd
+    return float(framework.values(hvd.allreduce(framework.tensor([value]), op=hvd.Sum, name="total"))[0])

@@ -1,0 +1,141 @@
+"""Throughput and scaling efficiency, from the synthetic benchmark and from tf_cnn_benchmarks.
+
+All node counts run in one allocation, in turn, so that they are compared on the same nodes at the same time.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import reframe as rfm
+import reframe.utility.sanity as sn
+import reframe.utility.typecheck as typ
+from reframe.core.builtins import parameter, run_before, variable
+
+from .base import FRAMEWORKS, HorovodCheck, Unset
+from .judge import scaling, tf_cnn
+from .judge.causes import causes
+from .judge.claims import Claims
+from .judge.launch import Launch
+
+# Images a rank and step, steps a repeat, and steps before the timing starts.
+SIZES = {"cpu": {"batch": 8, "steps": 1, "warmup": 2}, "gpu": {"batch": 64, "steps": 20, "warmup": 10}}
+EVERYTHING = ["alone", "exchange", "together"]
+
+
+class Benchmark(HorovodCheck):
+    #: `paced` sleeps in place of computing: it tests the network and the checks, not the speed of training.
+    model = variable(typ.Str[r"resnet50|vgg16|paced"], value="resnet50")
+    batch = variable(int, Unset, value=None)
+    steps = variable(int, Unset, value=None)
+    #: Timings in each launch of the synthetic benchmark.
+    repeats = variable(int, value=5)
+
+    exclusive_access = True
+
+    def workload(self) -> dict[str, Any]:
+        chosen = {name: value for name in ("batch", "steps") if (value := getattr(self, name))}
+        return SIZES[self.device] | chosen | {"model": self.model, "repeats": self.repeats}
+
+
+class Scaling(Benchmark):
+    min_efficiency = variable(float, value=0.75)
+    #: Launches for each node count.
+    rounds = variable(int, value=1)
+
+    def judge(self, runs: list[scaling.Throughput], probe: Launch | None) -> list[dict[str, Any]]:
+        points = scaling.points(runs)
+        self.measurements = {
+            "benchmark": self.claim_names[0],
+            "framework": self.framework,
+            "workload": f"{self.model}, batch {self.workload()['batch']}, {self.device}",
+            "points": points,
+            "causes": causes(probe) if probe else [],
+        }
+        return points
+
+    @run_before("performance")
+    def report_the_points(self) -> None:
+        for point in self.measurements.get("points", []):
+            figures = {"throughput": (scaling.quartiles(point["samples"])[1], "images/s")}
+            figures["efficiency"] = (100 * point["efficiency"], "%")
+            for name, (value, unit) in figures.items():
+                self.perf_variables[f"{name}_{point['nodes']}"] = sn.make_performance_function(sn.defer(value), unit)
+
+
+@rfm.simple_test
+class HorovodSynthetic(Scaling):
+    descr = "Scaling of a synthetic ResNet-50 or VGG-16 benchmark that needs no download"
+    framework = parameter(FRAMEWORKS)
+    tags = {"horovod", "scaling", "synthetic"}
+    claim_names = ("synthetic", "synthetic-scaling")
+
+    def plan_launches(self) -> None:
+        if not self.nodes:
+            self.skip_all("no node counts were given, such as `--nodes 1,2` (in ReFrame, `-S nodes=1,2`)")
+        counts = sorted(set(self.nodes)) * self.rounds
+        for nodes in counts[:-1]:
+            self.add_launch("benchmark", nodes, **self.workload(), measure=["together"])
+        self.add_launch("benchmark", counts[-1], **self.workload(), measure=EVERYTHING)
+
+    def claims(self, launches: list[Launch]) -> Claims:
+        def points() -> list[dict[str, Any]]:
+            return self.judge([scaling.Throughput.of(launch) for launch in launches], launches[-1])
+
+        return {
+            "synthetic": lambda: f"{self.model}: {scaling.throughput(points())}",
+            "synthetic-scaling": lambda: scaling.efficiency(points(), self.min_efficiency, launches[-1]),
+        }
+
+
+@rfm.simple_test
+class HorovodTfCnnBenchmarks(Scaling):
+    descr = "Scaling of tf_cnn_benchmarks, unchanged"
+    #: A checkout of tensorflow/benchmarks that the compute nodes can read.
+    benchmarks = variable(str, value="")
+
+    framework = parameter(["tensorflow"])
+    tags = {"horovod", "scaling", "tf_cnn_benchmarks"}
+    claim_names = ("tf_cnn_benchmarks", "tf_cnn_benchmarks-scaling")
+    rounds = 3  # it gives one figure a launch
+
+    def plan_launches(self) -> None:
+        places = (Path(self.benchmarks, part, "tf_cnn_benchmarks.py") for part in ("scripts/tf_cnn_benchmarks", ""))
+        program = next((place for place in places if self.benchmarks and place.is_file()), None)
+        if program is None:
+            self.skip_all(
+                "tf_cnn_benchmarks isn't here: give a checkout or git URL of tensorflow/benchmarks with "
+                "`--benchmarks` (in ReFrame, a checkout with `-S benchmarks=DIR`)"
+            )
+        if self.model == "paced":
+            self.skip_all("tf_cnn_benchmarks has no paced model")
+        counts = sorted(set(self.nodes)) or [self.nodes_for_two_ranks()]
+        for nodes in counts * (self.rounds if len(counts) > 1 else 1):
+            self.add_launch("tf_cnn", nodes, script=str(program), arguments=self.arguments())
+        if len(counts) > 1:  # measures what tf_cnn_benchmarks doesn't: why efficiency is poor
+            self.add_launch("benchmark", counts[-1], **self.workload() | {"repeats": 3}, measure=EVERYTHING)
+
+    def arguments(self) -> list[str]:
+        sizes = self.workload()
+        flags = {
+            "variable_update": "horovod",
+            "model": self.model,
+            "batch_size": sizes["batch"],
+            "num_batches": sizes["steps"] * self.repeats,
+            "num_warmup_batches": sizes["warmup"],
+        }
+        if self.device == "cpu":
+            flags |= {"data_format": "NHWC"} | dict.fromkeys(
+                ("device", "local_parameter_device", "horovod_device"), "cpu"
+            )
+        return [f"--{name}={value}" for name, value in flags.items()]
+
+    def claims(self, launches: list[Launch]) -> Claims:
+        runs = [launch for launch in launches if "script" in launch.options]
+
+        def points() -> list[dict[str, Any]]:
+            return self.judge([tf_cnn.measured(run) for run in runs], launches[-1] if runs != launches else None)
+
+        return {
+            "tf_cnn_benchmarks": lambda: f"{self.model}: {scaling.throughput(points())}",
+            "tf_cnn_benchmarks-scaling": lambda: scaling.efficiency(points(), self.min_efficiency, launches[-1]),
+        }

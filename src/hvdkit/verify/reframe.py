@@ -1,0 +1,108 @@
+"""Runs ReFrame on the checks, and returns its test cases."""
+
+import contextlib
+import json
+import logging
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from hvdkit.errors import InputError, StepError
+from hvdkit.plan.jobs import LOCAL, JobPlan
+from hvdkit.resources import CHECKS
+from hvdkit.site.values import suggestion
+from hvdkit.verify.config import partition_ids, reframe_config
+from hvdkit.verify.subject import Subject
+
+log = logging.getLogger(__name__)
+
+Case = dict[str, Any]
+
+_MAIN = "import sys; from reframe.frontend.cli import main; sys.exit(main())"
+_PROGRESS = re.compile(r"\[ +(OK|FAIL) +\] \( *(\d+/\d+)\) Horovod(.*?) /\w+ @site:p\d+-(\w+)")
+_SECONDS_TO_CANCEL = 30
+
+
+def checked_variables(variables: Mapping[str, str]) -> Mapping[str, str]:
+    """ReFrame ignores a misspelt one."""
+    sources = "".join(path.read_text(encoding="utf-8") for path in CHECKS.glob("*.py"))
+    known = {*re.findall(r"(?m)^    (\w+) = variable\(", sources), "time_limit", "max_pending_time"}
+    if unknown := sorted({name.rpartition(".")[2] for name in variables} - known):
+        raise InputError(f"The checks have no variable '{unknown[0]}'; {suggestion(unknown[0], known)}")
+    return variables
+
+
+def run_reframe(
+    subject: Subject, jobs: list[JobPlan], folder: Path, variables: Mapping[str, str], options: list[str]
+) -> dict[str, list[Case]]:
+    """The cases of each partition. `folder` gets the configuration, the job scripts and their output."""
+    settings = [f"--setvar={name}={value}" for name, value in checked_variables(variables).items()]
+    with _plain_path(folder, jobs) as place:
+        (folder / "config.json").write_text(json.dumps(reframe_config(subject, jobs), indent=1) + "\n")
+        shutil.copytree(CHECKS, folder / "checks", ignore=shutil.ignore_patterns("__pycache__"))
+        files = [f"--config-file={place}/config.json", f"--checkpath={place}/checks", f"--report-file={place}/run.json"]
+        fixed = ["--system=site", f"--prefix={place}", "--keep-stage-files", "--nocolor", "--warn-as-error"]
+        output = _run([sys.executable, "-B", "-c", _MAIN, *files, *fixed, *settings, *options], folder)
+    (folder / "reframe.out").write_text(output)
+    if not (folder / "run.json").exists():
+        raise StepError("ReFrame ran no check.", output, folder / "reframe.out")
+    names = {name: job.partition for name, job in partition_ids(jobs).items()}
+    cases: dict[str, list[Case]] = {job.partition: [] for job in jobs}
+    for run in json.loads((folder / "run.json").read_bytes())["runs"][-1:]:
+        for case in run["testcases"]:
+            stage = case["stagedir"] and folder / Path(case["stagedir"]).relative_to(place)
+            cases[names[case["partition"]]].append(case | {"stagedir": stage})
+    return cases
+
+
+@contextlib.contextmanager
+def _plain_path(folder: Path, jobs: list[JobPlan]) -> Iterator[Path]:
+    """ReFrame splits its paths at spaces and expands `$` in them. On one host, a link gets round that."""
+    plain = shlex.quote(str(folder)) == str(folder)
+    if not plain and jobs[0].scheduler != LOCAL:
+        raise InputError(
+            f"ReFrame can't submit jobs from {str(folder)!r}. Give --results a path with no odd characters."
+        )
+    folder.mkdir(parents=True)
+    with tempfile.TemporaryDirectory(prefix="hvdkit-") as scratch:
+        Path(scratch, "run").symlink_to(folder)
+        yield folder if plain else Path(scratch, "run")
+
+
+def _run(words: list[str], folder: Path) -> str:
+    env = {name: value for name, value in os.environ.items() if not name.startswith("RFM_")}
+    lines = []
+    # In a session of its own, so that Ctrl-C reaches it once, from us, and it has the time to cancel its jobs.
+    with subprocess.Popen(
+        words,
+        cwd=folder,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,
+    ) as process:
+        try:
+            for line in process.stdout or ():
+                lines.append(line)
+                if done := _PROGRESS.search(line):
+                    log.info(f"    [{done[2]}] {done[3].replace('%framework=', 'with ')} on {done[4]}: {done[1]}")
+        except BaseException:
+            log.info("Cancelling the jobs", extra={"step": True})
+            process.send_signal(signal.SIGTERM)
+            try:
+                process.communicate(timeout=_SECONDS_TO_CANCEL)
+            finally:
+                process.kill()
+            raise
+    return "".join(lines)

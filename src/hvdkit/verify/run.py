@@ -1,0 +1,132 @@
+"""The whole of `hvdkit verify`: run the checks, judge against history, keep the results."""
+
+import logging
+import shlex
+import sys
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from pathlib import Path
+
+from hvdkit.plan.jobs import LOCAL, JobPlan
+from hvdkit.resources import ENVS
+from hvdkit.store.benchmarks import find_benchmarks
+from hvdkit.store.results import Check, Results, Run, Series, Sweep, stamp
+from hvdkit.verify.history import against_history
+from hvdkit.verify.reframe import Case, run_reframe
+from hvdkit.verify.selection import KINDS, required_names, tags, with_requirements
+from hvdkit.verify.subject import Subject
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the command line asks for; it adds to the site's `[verify]`, or wins over it."""
+
+    nodes: list[int] = field(default_factory=list)
+    partition: str | None = None
+    local: bool = False
+    benchmarks: str | None = None
+    require: list[str] = field(default_factory=list)
+    only: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    accept: bool = False
+
+
+def verify(subject: Subject, wishes: Wishes, results: Results) -> tuple[list[Run], Path]:
+    """One run for each partition, and the folder with their logs."""
+    manifest, started = subject.manifest, datetime.now(timezone.utc)
+    required = required_names([*subject.site.verify.require, *wishes.require])
+    folder = results.writable() / "logs" / stamp(started)
+    jobs, cases = _run_checks(subject, wishes, folder, required, "--run")
+    runs = []
+    for job in jobs:
+        found = cases[job.partition]
+        run = Run(
+            module=manifest.module,
+            build=manifest.build,
+            partition=job.partition,
+            started=started,
+            complete=not wishes.only,
+            accepted=wishes.accept,
+            checks=[check for case in found for check in _checks(case)],
+            series=[Series(**case["measurements"]) for case in found if "points" in case.get("measurements", {})],
+            sweeps=[Sweep(**case["measurements"]) for case in found if "messages" in case.get("measurements", {})],
+        )
+        checks = [*run.checks, *against_history(run, results.earlier(run), subject.site.verify.max_drop)]
+        # The build is compiled once, with the first partition.
+        checks = with_requirements(checks, [name for name in required if name != "compile" or job is jobs[0]])
+        if all(check.result == "skip" for check in checks):
+            checks.append(Check(name="verify", result="fail", reason="no check ran", log=folder))
+        runs.append(run.model_copy(update={"checks": sorted(checks, key=_order)}))
+        results.save(runs[-1])
+    return runs, folder
+
+
+def write_job_scripts(subject: Subject, wishes: Wishes, results: Results) -> list[Path]:
+    """What `verify` would submit."""
+    folder = results.writable() / "logs" / stamp(datetime.now(timezone.utc))
+    _run_checks(subject, wishes, folder, required_names([*subject.site.verify.require, *wishes.require]), "--dry-run")
+    return sorted(folder.glob("stage/*/*/*/*/rfm_*.sh"))
+
+
+def site_variables(subject: Subject) -> dict[str, str]:
+    site = subject.site.verify
+    limit = {"time_limit": f"{site.time_limit}m"} if site.time_limit else {}
+    return {"min_efficiency": str(site.min_efficiency), "max_pending_time": f"{site.max_pending}m", **limit} | (
+        site.variables
+    )
+
+
+def _run_checks(
+    subject: Subject, wishes: Wishes, folder: Path, required: list[str], action: str
+) -> tuple[list[JobPlan], dict[str, list[Case]]]:
+    nodes = wishes.nodes or ([] if wishes.local else subject.site.verify.nodes)
+    jobs = subject.jobs(wishes.partition, across_nodes=max(nodes, default=1) > 1, local=wishes.local)
+    selection = tags(wishes.only)
+    variables = site_variables(subject)
+    if nodes:
+        variables["nodes"] = ",".join(map(str, nodes))
+    if benchmarks := find_benchmarks(subject.site, subject.prefix, wishes.benchmarks, folder.parents[1]):
+        variables["benchmarks"] = str(benchmarks)
+    if "compile" in required or any("compile" in option for option in selection):
+        variables["install"] = _install_command(subject)
+    where = "this host" if jobs[0].scheduler == LOCAL else ", ".join(job.partition for job in jobs)
+    log.info(f"Checking {subject.manifest.build} on {where}", extra={"step": True})
+    return jobs, run_reframe(subject, jobs, folder, variables | wishes.variables, [*selection, action])
+
+
+def _install_command(subject: Subject) -> str:
+    """The command that would make this module again today; none for a user's own environment, which it would change."""
+    manifest, site = subject.manifest, subject.site
+    plan = manifest.plan
+    if manifest.stack_file is None:
+        return ""
+    stack = manifest.stack_file if manifest.stack_file.exists() else ENVS / manifest.stack_file.name
+    mpi = plan.mpi.name if plan.mpi.packaged or plan.mpi.name in site.mpi else plan.mpi.prefix
+    words = [sys.executable, "-m", "hvdkit", "install", stack]
+    words += [f"--mpi={mpi}", f"--gpu={plan.gpu}", *([f"--site={site.file}"] if site.file else [])]
+    words += [f"--cuda-arch={','.join(map(str, plan.cuda_arch))}"] if plan.cuda_arch else []
+    words += ["--gloo"] if plan.environment.gloo else []
+    words += ["--skip-ranks"] if manifest.audit.ranks == "skipped" else []
+    return shlex.join(map(str, words))
+
+
+def _checks(case: Case) -> list[Check]:
+    suffix = f":{case['framework']}" if case.get("framework") else ""
+    ran = case["result"] != "skip"
+    checks = [
+        Check(**verdict | {"name": verdict["name"] + suffix}, log=case["stagedir"] if ran else None)
+        for verdict in case["verdicts"]
+    ]
+    if case["result"] not in ("pass", "skip") and all(check.result != "fail" for check in checks):
+        # The scheduler refused the job, say: there is nothing from the ranks to judge.
+        reason = " ".join(str(case["fail_reason"] or case["result"]).split())
+        checks.append(
+            Check(name=f"job{suffix}", result="fail", reason=f"{case['descr']}: {reason}", log=case["stagedir"])
+        )
+    return checks
+
+
+def _order(check: Check) -> tuple[int, str]:
+    return (KINDS.index(check.kind) if check.kind in KINDS else -1), check.name

@@ -1,0 +1,146 @@
+import pytest
+
+from hvdkit.build.compile import job_count
+from hvdkit.plan.stack import load_stack
+from support.commands import hvdkit, hvdkit_json, refusal
+from support.machine import stand_in_compiler, stand_in_cuda, stand_in_library
+
+GPU = ["tensorflow-cuda12", "--cuda-arch", "sm_80,9.0"]
+
+
+def stack(tmp_path, *dependencies, extra=""):
+    (tmp_path / "mine.yml").write_text("dependencies:\n" + "".join(f"  - {line}\n" for line in dependencies) + extra)
+    return tmp_path / "mine.yml"
+
+
+def site(tmp_path, text):
+    (tmp_path / "site.toml").write_text(text)
+    return ["--site", tmp_path / "site.toml"]
+
+
+def test_plan_gives_every_variable_a_reason_and_changes_nothing(tmp_path):
+    folders = {"HVDKIT_PREFIX": tmp_path / "prefix", "HVDKIT_CACHE_DIR": tmp_path / "cache"}
+    plan, text = hvdkit_json("plan", env=folders), hvdkit("plan", env=folders).stdout
+    for section in ("build_env", "run_env"):
+        for name in plan[section]:
+            assert f"{name}=" in text
+            assert plan["reasons"][section][name] in text
+    wanted = {"HOROVOD_WITH_TENSORFLOW", "HOROVOD_WITH_MPI", "HOROVOD_WITHOUT_PYTORCH", "HOROVOD_WITHOUT_GLOO"}
+    assert wanted <= plan["build_env"].keys()
+    assert "TF_USE_LEGACY_KERAS" not in plan["run_env"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_stray_variables_change_nothing():
+    stray = dict.fromkeys(["CCL_ROOT", "I_MPI_ROOT", "MPI_HOME", "HOROVOD_GPU_OPERATIONS", "LDFLAGS"], "/stray")
+    assert hvdkit_json("plan", env=stray) == hvdkit_json("plan")
+
+
+def test_gloo_is_built_for_a_stack_that_asks(tmp_path):
+    plan = hvdkit_json("plan", stack(tmp_path, "pytorch-cpu", extra="variables: {HOROVOD_WITH_GLOO: 1, A: 3.10}"))
+    assert "HOROVOD_WITHOUT_GLOO" not in plan["build_env"]
+    assert plan["run_env"]["A"] == "3.10"
+
+
+def test_the_site_adds_and_overrides_variables(tmp_path):
+    text = """
+        env = { A = "site", B = "site", PYTHONNOUSERSITE = "", PATH = "/tools:$PATH" }
+        [mpi.openmpi]
+        env = { B = "mpi" }
+        build_env = { HOROVOD_BUILD_ARCH_FLAGS = "-march=native" }
+    """
+    plan = hvdkit_json("plan", *site(tmp_path, text))
+    assert plan["run_env"].items() >= {"A": "site", "B": "mpi", "PYTHONNOUSERSITE": ""}.items()
+    assert plan["run_env"]["PATH"] == "/tools:<build>/env/bin"
+    assert plan["build_env"]["HOROVOD_BUILD_ARCH_FLAGS"] == "-march=native"
+
+
+def test_processors_are_the_compute_nodes(tmp_path):
+    text = 'partition.old = {cpu = "sandybridge", cuda_arch = 70}\npartition.new = {cpu = "zen4", cuda_arch = 90}'
+    both = hvdkit_json("plan", "tensorflow-cuda12", *site(tmp_path, text))["build_env"]
+    assert (both["HOROVOD_BUILD_ARCH_FLAGS"], both["HOROVOD_BUILD_CUDA_CC_LIST"]) == ("-mavx", "70,90")
+    new = hvdkit_json("plan", "tensorflow-cuda12", *site(tmp_path, text), "--partition", "new")["build_env"]
+    assert (new["HOROVOD_BUILD_ARCH_FLAGS"], new["HOROVOD_BUILD_CUDA_CC_LIST"]) == ("-mf16c -mavx -mfma", "90")
+
+
+def test_a_cuda_stack_links_the_nccl_wheel_shared():
+    plan = hvdkit_json("plan", *GPU)
+    assert plan["module"] == "horovod/0.28.1-tensorflow-cuda12-openmpi-nccl"
+    wanted = {"HOROVOD_GPU_OPERATIONS": "NCCL", "HOROVOD_NCCL_LINK": "SHARED", "HOROVOD_BUILD_CUDA_CC_LIST": "80,90"}
+    assert plan["build_env"].items() >= wanted.items()
+    assert "$ORIGIN/../../nvidia/nccl/lib" in plan["build_env"]["CMAKE_ARGS"]
+
+
+def test_a_sites_nccl_is_used_if_it_fits_the_toolkit(tmp_path):
+    (tmp_path / "include").mkdir()
+    (tmp_path / "include/nccl.h").write_text("#define NCCL_MAJOR 2\n#define NCCL_MINOR 31\n#define NCCL_PATCH 2\n")
+    stand_in_library(tmp_path / "lib/libnccl.so.2", 'char banner[] = "NCCL version 2.31.2+cuda12.9";')
+    plan = hvdkit_json("plan", *GPU, "--nccl", tmp_path)
+    assert (plan["nccl"]["version"], plan["run_env"]["LD_LIBRARY_PATH"]) == ("2.31.2", str(tmp_path / "lib"))
+    stand_in_library(tmp_path / "lib/libnccl.so.2", 'char banner[] = "NCCL version 2.31.2+cuda13.0";')
+    assert "is built for CUDA 13" in refusal("plan", *GPU, "--nccl", tmp_path)
+
+
+def test_toolkit_framework_compiler_driver_and_gpu_are_checked_together(tmp_path):
+    message = refusal(
+        *("plan", "tensorflow-cuda12", "--cuda-arch", "70"),
+        *("--cuda", stand_in_cuda(tmp_path / "cuda", "13.0")),
+        *("--compiler", stand_in_compiler(tmp_path / "g++", "16.1.0")),
+        *site(tmp_path, "cuda.driver = 550.54"),
+    )
+    for cause in ("built with CUDA 12", "takes GCC 15 at most", "needs driver 580", "can't compile for sm_70"):
+        assert cause in message
+
+
+def test_a_gpu_build_needs_a_cuda_framework_and_an_architecture():
+    assert "tensorflow-cuda12" in refusal("plan", "--gpu", "nccl")
+    assert "--cuda-arch" in refusal("plan", "tensorflow-cuda12", env={"PATH": "/usr/bin"})
+
+
+def test_a_compiler_too_old_is_refused_with_the_way_out(tmp_path):
+    old = {"CXX": stand_in_compiler(tmp_path / "g++", "8.5.0")}
+    message = refusal("install", "pytorch", "--prefix", tmp_path / "prefix", env=old)
+    assert "PyTorch 2.14 needs GCC" in message
+    assert "--compiler conda-forge" in message
+    assert not (tmp_path / "prefix").exists()
+    assert hvdkit_json("plan", "pytorch", "--compiler", "conda-forge", env=old)["compiler"]["packages"]
+
+
+def test_an_old_version_is_refused_and_a_new_one_tried(tmp_path):
+    assert "TensorFlow 2.12 is too old" in refusal("plan", stack(tmp_path, "pip: [tensorflow==2.12.*]"))
+    assert "TensorFlow 2.99.1 is newer" in hvdkit("plan", stack(tmp_path, "pip: [tensorflow==2.99.1]")).stderr
+    assert hvdkit("plan", stack(tmp_path, "pip: [tensorflow==2.22.7]")).stderr == ""
+
+
+def test_the_output_of_conda_env_export_is_a_stack(tmp_path):
+    (tmp_path / "environment.yml").write_bytes(
+        b"\xef\xbb\xbfname: My Env\r\nchannels:\r\n  - conda-forge\r\ndependencies:\r\n"
+        b"  - python=3.10.14=hd12c33a_0_cpython\r\n  - conda-forge::pytorch 2.4.1 cpu_mkl*\r\n  - pip:\r\n"
+        b"      - horovod==0.28.1\r\n      - TF_Keras==2.16.0\r\nprefix: /home/me/env\r\n"
+    )
+    loaded = load_stack(tmp_path / "environment.yml")
+    assert (loaded.name, loaded.pins()) == ("my-env", {"python": "3.10.14", "pytorch": "2.4.1", "tf-keras": "2.16.0"})
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("dependecies: [python]", "did you mean 'dependencies'"),
+        ("dependencies: [numpy]", "neither TensorFlow nor PyTorch"),
+        ("dependencies:\n\t- python", "not valid YAML"),
+        ("tensorflow==2.22", "not a conda environment file"),
+        ("dependencies: [{pip: [tensorflow=2.22]}]", "'tensorflow=2.22' is not a requirement"),
+    ],
+)
+def test_a_bad_stack_names_its_cause(tmp_path, content, cause):
+    (tmp_path / "s.yml").write_text(content)
+    assert cause in refusal("plan", tmp_path / "s.yml")
+
+
+def test_a_misspelt_stack_suggests_the_right_one():
+    assert "did you mean 'pytorch'" in refusal("plan", "pytroch")
+
+
+@pytest.mark.parametrize(("cores", "gigabytes", "jobs"), [(128, 8, 3), (4, 512, 4), (16, 1, 1)])
+def test_jobs_are_limited_by_cores_and_memory(cores, gigabytes, jobs):
+    assert job_count(cores, gigabytes * 10**9) == jobs
