@@ -1,0 +1,26 @@
+"""What `doctor` and `explain` report."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    severity: Severity
+    evidence: str  # What was seen: a log's own words, or a probe's answer. May have several lines, as may the fix.
+    cause: str
+    fix: str
+    # Where the evidence first appears, for findings from a log.
+    file: str | None = None
+    line: int | None = None
+    count: int = 1
+    ranks: str = ""  # Those that reported it, as "0-3,7".
+    follows: bool = False  # Probably a consequence of the first finding.
+
+
+def has_fault(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
