@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from support.cluster import Cluster
 from support.commands import ROOT, Installed, hvdkit_json, run
 from support.machine import module_env, write_module, write_program
 
@@ -111,3 +112,18 @@ def intel_install(shared_install, oneapi):
     """TensorFlow with Intel MPI from the `oneapi` site's modules, built in a shell that has CCL_ROOT set."""
     env = {**module_env("lmod", oneapi / "modules"), "CCL_ROOT": oneapi / "ccl"}
     return shared_install("intel", "--site", oneapi / "site.toml", env=env)
+
+
+@pytest.fixture(scope="session")
+def cluster(workspace):
+    """Real Slurm on two nodes, in namespaces of this test run's own."""
+    if os.geteuid() != 0:
+        pytest.skip("the test cluster's namespaces need root")
+    with tempfile.TemporaryDirectory(prefix="cluster-", dir=workspace) as folder:
+        os.chmod(folder, 0o755)
+        started = Cluster(Path(folder))
+        started.script("up")
+        try:
+            yield started
+        finally:
+            started.script("down")
