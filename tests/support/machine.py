@@ -32,7 +32,9 @@ def in_module_shell(tool, shell, script, *modulepath, env=None, **options):
     if shell == "bash":
         words = ["bash", "--norc", "-c", f'module() {{ eval "$({command} bash "$@")"; }}\n{script}']
     else:
-        words, options["input"] = ["tcsh", "-f"], f"alias module 'eval \"`{command} tcsh \\!*`\"'\n{script}\n"
+        # Each tool's own alias: they quote differently.
+        output = f"`{command} tcsh \\!*`" if tool == "lmod" else f'"`{command} tcsh \\!*:q`"'
+        words, options["input"] = ["tcsh", "-f"], f"alias module 'eval {output}'\n{script}\n"
     return run(*words, env={**module_env(tool, *modulepath), **(env or {})}, **options)
 
 

@@ -17,6 +17,11 @@ from hvdkit.site.shell import clean_env, environment_after, meaningful_changes
 from hvdkit.site.target import Target
 
 
+# A process keeps the first libstdc++ that it loads. PyPI's frameworks would take the system's, which may be too old
+# for the conda packages and for Horovod. A variable would mend that too, but reach all of the user's other programs.
+_LOAD_OWN_LIBSTDCXX = "import _ctypes, sys; _ctypes.dlopen(sys.base_prefix + '/lib/libstdc++.so.6')\n"
+
+
 def stack_requirements(stack: Stack) -> list[str]:
     return [*stack.pip, *recipe().requirements]
 
@@ -36,6 +41,8 @@ def create_environment(stack: Stack, target: Target, sources: Sources, journal: 
     records = conda.solve_stack(stack, _package(target).conda, abi, sources, journal)
     conda.install(records, places.env, sources, journal)
     python = places.env / "bin" / "python"
+    for site_packages in places.env.glob("lib/python3.*/site-packages"):
+        (site_packages / "hvdkit-libstdcxx.pth").write_text(_LOAD_OWN_LIBSTDCXX)
     wheels = install_wheels(stack_requirements(stack), python, sources, journal, indexes=stack.pip_options)
     pinned = sorted(f"{record.name.normalized}={record.version}={record.build}" for record in records)
     options = [" ".join(pair) for pair in zip(stack.pip_options[::2], stack.pip_options[1::2], strict=True)]

@@ -104,6 +104,8 @@ def _build(request: Request, places: Places, expected: Plan, fingerprint: str, j
     if cached := request.wheel_cache and cached_wheel(sources.cache, key):
         journal.step("Using the wheel that was compiled before from the same inputs")
     wheel = cached or compile_wheel(plan, target, python, sources, journal, request.jobs)
+    if not cached:
+        keep_wheel(sources.cache, key, wheel)
     packages = [*(name for name in recipe().requirements if name not in python.distributions), str(wheel)]
 
     build = f"horovod/{places.folder.name}"
@@ -120,8 +122,6 @@ def _build(request: Request, places: Places, expected: Plan, fingerprint: str, j
         report = audit(plan, applied([prepend("PYTHONPATH", staged, "")], env), launcher, journal)
         journal.step(f"Installing into {python.prefix}")
         _install_horovod(packages, python, sources, journal, "--reinstall-package=horovod")
-    if not cached:
-        keep_wheel(sources.cache, key, wheel)
 
     python = probe_interpreter(python.path, env)
     return Manifest(

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rich.status import Status
 
 _COUNTED = re.compile(r"\[ *\d+(/\d+|%)\]|Download")
+_COMMAND = re.compile(r"(?<=\]) .*/")  # of a compiler's command line, only the last file's name is shown
 _LOG_INTERVAL = 5.0
 
 
@@ -36,7 +37,7 @@ class _Progress(logging.Handler):
             self._spin(message)
         elif _COUNTED.match(message) and time.monotonic() - self._shown > _LOG_INTERVAL:
             self._shown = time.monotonic()
-            say(f"    {message}")
+            say(f"    {_COMMAND.sub(' ', message)}")
 
     def _spin(self, message: str) -> None:
         from rich.console import Console
