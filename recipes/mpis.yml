@@ -7,10 +7,13 @@
 #   root_variable  the variable in which it expects its own prefix
 #   compiler       a compiler driver that must be used in place of the plain one
 #   package        how to get it where the site has none
+#   spack          the Spack packages that provide it; the first stands for a site's installation
 #   conda_abi      the variant of conda-forge's MPI programs (mpi4py, say) that runs on it; {major} is its own
 #   cuda_aware     whether it takes device pointers, or the question that tells
 #   build_env,     variables, each with its reason. A value may use {prefix}, {cxx} and {cuda_arch}. `folders` are
 #   run_env        prepended, those that exist under the prefix. `when: gpu-mpi` is for `--gpu mpi` builds only.
+#   yield_when_idle  what makes a waiting rank give up its core, where that costs it no thread support.
+#                  `hvdkit tune` tries it, and jobs with one core a rank get it.
 #   launch         `alone` on one host, `pbs` in a PBS job; Slurm jobs use `srun --mpi=<pmi>`.
 #                  `forward` is the option that carries a variable to other hosts, where that isn't automatic.
 #                  Default binding would pin a rank to one core and starve the framework's threads.
@@ -20,6 +23,7 @@ openmpi:
   version: 'Open MPI v([\w.]+)'
   modules: 'open-?mpi|ompi|hpcx'
   package: {version: "5.0", conda: [openmpi=5.0]}
+  spack: [openmpi, hpcx-mpi]
   conda_abi: [mpi * openmpi, "openmpi={major}"]
   cuda_aware:
     command: [ompi_info, --parsable, --param, mpi, base, --level, "9"]
@@ -31,6 +35,7 @@ openmpi:
       value: "true"
       when: gpu-mpi
       why: some builds ship with their CUDA support turned off
+  yield_when_idle: {OMPI_MCA_mpi_yield_when_idle: "1"}
   launch:
     alone: [mpirun, --bind-to, none, --oversubscribe]
     as_root: [--allow-run-as-root]
@@ -44,6 +49,7 @@ intelmpi:
   modules: 'impi|intel-?mpi|intel-oneapi-mpi|mpi/(intel|20\d\d)'
   root_variable: I_MPI_ROOT
   package: {version: "2021", pypi: [impi-devel==2021.*]}
+  spack: [intel-oneapi-mpi]
   conda_abi: [mpi * mpich]
   build_env:
     - &intel_root {name: I_MPI_ROOT, value: "{prefix}", why: Intel MPI finds its own files through it}
@@ -57,6 +63,7 @@ intelmpi:
       folders: [lib, libfabric/lib/prov, intel64/libfabric/lib/prov, opt/mpi/libfabric/lib/prov]
       why: where its libfabric finds the network providers
     - {name: I_MPI_PIN_DOMAIN, value: auto, why: "each rank gets its share of the node's cores, not one core"}
+  yield_when_idle: {I_MPI_THREAD_YIELD: "2"}
   launch:
     alone: [mpiexec, -launcher, fork]
     pmi: pmi2
@@ -67,10 +74,12 @@ mvapich:
   version: 'MVAPICH Version *:\s*([\w.]+)'
   modules: 'mvapich(-plus)?(/|$)'
   package: {version: "4", conda: [mvapich=4]}
+  spack: [mvapich, mvapich-plus]
   conda_abi: [mpi * mvapich]
   cuda_aware: &configured_with_cuda {pattern: '--(with|enable)-cuda(?!=no)'}
   build_env: &mpich_build_env
     - {name: MPICH_CXX, value: "{cxx}", why: the wrapper would call the compiler that built the MPI}
+  yield_when_idle: &heavy_yield {MPIR_CVAR_ENABLE_HEAVY_YIELD: "1"}
   launch: &hydra
     alone: [mpiexec, -launcher, fork, -bind-to, none]
     pmi: pmi2
@@ -81,6 +90,7 @@ mvapich2-gdr:
   version: 'MVAPICH2(?:-GDR)? Version *:\s*([\w.]+)'
   confirm: {command: [mpiname], pattern: MVAPICH2-GDR}
   modules: 'mvapich2?[-_/]gdr'
+  spack: [mvapich2-gdr]
   conda_abi: [mpi * mpich]
   cuda_aware: true
   build_env: *mpich_build_env
@@ -99,6 +109,7 @@ mvapich2:
   title: MVAPICH2
   version: 'MVAPICH2 Version *:\s*([\w.]+)'
   modules: 'mvapich2'
+  spack: [mvapich2]
   conda_abi: [mpi * mpich]
   cuda_aware: *configured_with_cuda
   build_env: *mpich_build_env
@@ -111,6 +122,7 @@ cray-mpich:
   modules: 'cray-mpich(/|$)'
   root_variable: CRAY_MPICH_DIR
   compiler: CC
+  spack: [cray-mpich]
   conda_abi: [mpi * mpich]
   cuda_aware: true
   build_env:
@@ -132,9 +144,11 @@ mpich:
   version: 'MPICH Version *:\s*([\w.]+)'
   modules: 'mpich'
   package: {version: "5", conda: [mpich=5]}
+  spack: [mpich]
   conda_abi: [mpi * mpich]
   cuda_aware: *configured_with_cuda
   build_env: *mpich_build_env
   run_env:
     - {name: MPIR_CVAR_ENABLE_GPU, value: "1", when: gpu-mpi, why: device pointers would be read as host memory}
+  yield_when_idle: *heavy_yield
   launch: *hydra

@@ -49,10 +49,12 @@ class Family(Record):
     root_variable: str | None = None
     compiler: str | None = None
     package: Package | None = None
+    spack: list[str]
     conda_abi: list[str]
     cuda_aware: Question | bool = False
     build_env: list[Variable] = []
     run_env: list[Variable] = []
+    yield_when_idle: dict[str, str] = {}
     launch: Launch
 
     def version_in(self, text: str) -> str | None:

@@ -1,0 +1,20 @@
+# Shared by the environments here, and the start of those that `hvdkit spack` writes.
+concretizer:
+  reuse: false  # an MPI or a Horovod that Spack built earlier must not stand in for the one described here
+  targets:
+    host_compatible: false  # the target is the compute nodes'
+
+modules:
+  default:
+    enable: [tcl]  # Lmod reads these too
+    roots:
+      tcl: $env/modules
+    arch_folder: false
+    tcl:
+      exclude: [python-venv]  # its `python` would hide that of the frameworks' environment
+      all:
+        autoload: run
+      py-horovod:
+        conflict: [horovod]
+      projections:
+        py-horovod: "horovod/{version}-{^mpi.name}"

@@ -1,0 +1,3 @@
+repo:
+  namespace: hvdkit
+  api: v2.2
