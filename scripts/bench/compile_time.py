@@ -65,6 +65,7 @@ class Bench:
         cpu, wall = children_cpu_seconds(), time.monotonic()
         self.journal.run([self.python, "-c", BUILD_WHEEL, folder], self.env, cwd=tree)
         cpu, wall = children_cpu_seconds() - cpu, time.monotonic() - wall
+        self.journal.step(f"Built {name} in {cpu:.1f} CPU seconds")
         wheel = next(folder.glob("*.whl"))
         with zipfile.ZipFile(wheel) as files:
             files.extractall(folder / "installed")

@@ -15,40 +15,23 @@ import pytest
 from hvdkit.build.compile import BUILD_TOOLS
 from hvdkit.build.pypi import install_wheels
 from hvdkit.build.source import fetch_archive, unpack
-from hvdkit.build.sources import Sources
-from hvdkit.journal import Journal
 from hvdkit.plan.recipe import patches
-from hvdkit.site.folders import Folders
-from hvdkit.site.model import Site
-
-pytestmark = pytest.mark.build
+from support.machine import write_program
 
 PROGRAMS = Path(__file__).parent / "programs"
-SOURCES = Sources(Folders.choose(Site()).cache, Site().mirrors)
 
 
 @pytest.fixture(scope="module")
-def journal(tmp_path_factory):
-    return Journal(tmp_path_factory.mktemp("journal") / "log")
+def tree(sources, journal, tmp_path_factory):
+    return unpack(fetch_archive(sources, journal), tmp_path_factory.mktemp("source"))
 
 
 @pytest.fixture(scope="module")
-def tree(journal, tmp_path_factory):
-    return unpack(fetch_archive(SOURCES, journal), tmp_path_factory.mktemp("source"))
-
-
-@pytest.fixture(scope="module")
-def tools(journal, tmp_path_factory):
+def tools(sources, journal, tmp_path_factory):
     """Variables that bring the newest setuptools, CMake and Ninja."""
     folder = tmp_path_factory.mktemp("tools")
-    install_wheels(BUILD_TOOLS, Path(sys.executable), SOURCES, journal, "--target", folder)
+    install_wheels(BUILD_TOOLS, Path(sys.executable), sources, journal, "--target", folder)
     return {"PYTHONPATH": str(folder), "PATH": f"{folder}/cmake/data/bin:{folder}/bin:{os.environ['PATH']}"}
-
-
-def script(path, body):
-    path.write_text(f"#!/bin/sh\n{body}\n")
-    path.chmod(0o755)
-    return path
 
 
 def test_baseline_patches_come_first_and_so_apply_alone():
@@ -65,7 +48,7 @@ def test_baseline_patches_come_first_and_so_apply_alone():
     ],
 )
 def test_setup_passes_the_callers_choices_to_cmake(tree, tools, tmp_path, env, ninja, jobs):
-    cmake = script(tmp_path / "cmake", f'printf "%s\\n" "$@" >>{tmp_path / "words"}')
+    cmake = write_program(tmp_path / "cmake", f'printf "%s\\n" "$@" >>{tmp_path / "words"}')
     env = tools | env | {"HOROVOD_CMAKE": str(cmake), "CMAKE_ARGS": "-DONE=1 '-DTWO=a b'"}
     subprocess.run([sys.executable, "setup.py", "-q", "build_ext", "-t", tmp_path], env=env, cwd=tree, check=True)
     words = (tmp_path / "words").read_text().splitlines()
@@ -77,8 +60,8 @@ def test_setup_passes_the_callers_choices_to_cmake(tree, tools, tmp_path, env, n
 
 
 def test_cpu_build_compiles_each_file_once_and_leaves_cuda_alone(horovod, tree, tools, tmp_path):
-    nvcc = script(tmp_path / "nvcc", f"touch {tmp_path / 'nvcc-ran'}; exit 1")
-    python = script(tmp_path / "python-logged", f'echo "$*" >>{tmp_path / "questions"}; exec python "$@"')
+    nvcc = write_program(tmp_path / "nvcc", f"touch {tmp_path / 'nvcc-ran'}; exit 1")
+    python = write_program(tmp_path / "python-logged", f'echo "$*" >>{tmp_path / "questions"}; exec python "$@"')
     folder = tmp_path / "build"
     env = {"HOROVOD_DEBUG_INFO": "1", "HOROVOD_WITHOUT_MXNET": "1", "HOROVOD_WITHOUT_MPI": "1", "CUDACXX": str(nvcc)}
     options = [f"-DPYTHON_EXECUTABLE={python}", f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={folder}"]
@@ -121,8 +104,8 @@ def test_nccl_wheel_wins_over_another_nccl(tree, tools, tmp_path):
 
 def test_architectures_come_from_the_nvcc_that_compiles(tree, tmp_path):
     usage = "--gpu-architecture <arch>\nAllowed values: '{}'\n--gpu-code <code>"
-    script(tmp_path / "nvcc", f'echo "{usage.format("sm_50")}"')
-    chosen = script(tmp_path / "chosen nvcc", f'echo "{usage.format("sm_90")}"')
+    write_program(tmp_path / "nvcc", f'echo "{usage.format("sm_50")}"')
+    chosen = write_program(tmp_path / "chosen nvcc", f'echo "{usage.format("sm_90")}"')
     code = "import build_utils, sys; print(*build_utils.get_nvcc_flags(sys.argv[1]))"
     env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     flags = subprocess.check_output([sys.executable, "-c", code, chosen], env=env, cwd=tree / "cmake", text=True)

@@ -1,6 +1,5 @@
 """horovodrun and horovod.run, on two hosts joined by real ssh, with the install's MPI and three from conda-forge."""
 
-import asyncio
 import base64
 import json
 import pickle
@@ -9,9 +8,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-import rattler
 
-pytestmark = pytest.mark.build
+from hvdkit.build import conda
 
 PROGRAMS = Path(__file__).parent / "programs"
 MPIS = {"mpich": "mpich", "mvapich": "mvapich", "openmpi5": "openmpi 5.*"}
@@ -19,20 +17,23 @@ PICKLE_IN_BASE64 = r"\bgA[UW][A-Za-z0-9+/](?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2})+
 JOBS_WITH_A_KEY = ["gloo", "elastic", "run gloo", "run mpi", "run elastic", "run jsrun", *MPIS]
 
 
-def from_conda_forge(cache, name, spec):
-    prefix = cache.mkdir(f"launcher-{name}")
-    if not (prefix / "installed").exists():
-        records = asyncio.run(rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect()))
-        asyncio.run(rattler.install(records, prefix, show_progress=False))
-        (prefix / "installed").touch()
-    return prefix
+@pytest.fixture(scope="module")
+def from_conda_forge(workspace, sources, journal):
+    def install(name, spec):
+        prefix = workspace / "launchers" / name
+        if not (prefix / "installed").exists():
+            conda.install(conda.solve([spec], [], sources, journal), prefix, sources, journal)
+            (prefix / "installed").touch()
+        return prefix
+
+    return install
 
 
 @pytest.fixture(scope="module")
-def jobs(horovod, pytestconfig, tmp_path_factory):
+def jobs(horovod, from_conda_forge, tmp_path_factory):
     folder = tmp_path_factory.mktemp("jobs")
-    openssh = from_conda_forge(pytestconfig.cache, "openssh", "openssh") / "bin"
-    mpis = [f"{name}={from_conda_forge(pytestconfig.cache, name, spec)}" for name, spec in MPIS.items()]
+    openssh = from_conda_forge("openssh", "openssh") / "bin"
+    mpis = [f"{name}={from_conda_forge(name, spec)}" for name, spec in MPIS.items()]
     words = ["sh", PROGRAMS / "two_hosts.sh", openssh, "python", PROGRAMS / "launcher_jobs.py", *mpis]
     done = horovod.run(*words, cwd=folder, timeout=600, check=False)
     log = done.stdout + done.stderr

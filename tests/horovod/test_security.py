@@ -8,13 +8,12 @@ import pytest
 pytestmark = pytest.mark.build
 
 PROGRAM = Path(__file__).parent / "programs" / "store_guards.py"
-ONLY_LOOPBACK = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 FORGERIES = ["unsigned", "other job", "other place", "altered"]
 
 
 @pytest.fixture(scope="module")
-def seen(horovod, tmp_path_factory):
-    done = horovod.run(*ONLY_LOOPBACK, "python", PROGRAM, cwd=tmp_path_factory.mktemp("guards"))
+def seen(horovod, only_loopback, tmp_path_factory):
+    done = horovod.run(*only_loopback, "python", PROGRAM, cwd=tmp_path_factory.mktemp("guards"))
     return json.loads(done.stdout)
 
 
