@@ -1,6 +1,7 @@
 """What the checks share: their variables, a job made of launches, and claims that are judged one by one."""
 
 import json
+import os
 import shlex
 import shutil
 from pathlib import Path
@@ -22,6 +23,7 @@ SITE_FACTS = (
     *("ranks_per_node", "cores_per_rank", "gpus_per_node", "network", "launcher"),
     *("features", "horovod_dir", "mpi_library", "mpi_version"),
 )
+COUNTS = ("stall_seconds", "ranks_per_node", "cores_per_rank", "batch", "steps", "repeats", "rounds")
 SECONDS_TO_REPORT = 20  # launches end this long before the job's limit, so that the reason gets written
 
 # Every launch leaves its output and exit code in its folder: without accounting, Slurm reports no exit code.
@@ -84,6 +86,12 @@ class HorovodCheck(rfm.RunOnlyRegressionTest):
         raise NotImplementedError
 
     @run_after("init")
+    def refuse_impossible_numbers(self) -> None:
+        counts = {name: getattr(self, name, None) for name in COUNTS} | {"nodes": min(self.nodes, default=None)}
+        if wrong := [name for name, count in counts.items() if count is not None and count < 1]:
+            raise ValueError(f"{wrong[0]} must be at least 1")
+
+    @run_after("init")
     def select_by_framework(self) -> None:
         self.tags = {*self.tags, self.framework}
         if self.valid_prog_environs == ["+horovod"]:
@@ -100,22 +108,27 @@ class HorovodCheck(rfm.RunOnlyRegressionTest):
         if self.gpus_per_node is None:
             self.gpus_per_node = sum(device.num_devices for device in partition.select_devices("gpu"))
         self.ranks_per_node = self.ranks_per_node or self.gpus_per_node or (2 if self.job.scheduler.is_local else 1)
-        if self.cores_per_rank is None and "cores_per_rank" not in declared and partition.processor.num_cores:
-            self.cores_per_rank = max(1, partition.processor.num_cores // self.ranks_per_node)
+        if self.cores_per_rank is None and (cores := self._cores_per_node()):
+            self.cores_per_rank = cores // self.ranks_per_node or None
+
+    def _cores_per_node(self) -> int | None:
+        return (
+            len(os.sched_getaffinity(0)) if self.job.scheduler.is_local else self.current_partition.processor.num_cores
+        )
 
     @property
     def device(self) -> str:
         return "gpu" if self.gpus_per_node and "cuda" in (self.features or ["cuda"]) else "cpu"
 
-    def nodes_for_two_ranks(self) -> int:
+    def nodes_for_two_ranks(self, device: str) -> int:
         """The largest node count, stretched if need be: one rank would prove nothing."""
         nodes = max(self.nodes, default=1)
         if nodes * self.ranks_per_node > 1:
             return int(nodes)
         if not self.job.scheduler.is_local and (self.gpus_per_node or self.cores_per_rank == 1):
             return 2
-        if not self.gpus_per_node:
-            self.ranks_per_node, self.cores_per_rank = 2, self.cores_per_rank and self.cores_per_rank // 2
+        if device == "cpu":  # two ranks can't share the only GPU
+            self.ranks_per_node, self.cores_per_rank = 2, (self.cores_per_rank or 0) // 2 or None
         return 1
 
     def skip_all(self, reason: str) -> None:
@@ -160,7 +173,9 @@ class HorovodCheck(rfm.RunOnlyRegressionTest):
             line = job.launcher.run_command(job)
             if job.launcher.registered_name.startswith("srun"):  # it would take the whole job's size
                 line += f" --nodes={nodes} --ntasks={ranks} --kill-on-bad-exit=1"
-        return f"{line} {shlex.quote(self.python)} -m programs.{program}"
+        # By its full path, since some launchers put their own folder first on PATH, and that may be /usr/bin.
+        python = shlex.quote(self.python)
+        return f'{line} "$(command -v {python} || echo {python})" -m programs.{program}'
 
     @sanity_function
     def all_claims_hold(self) -> Any:

@@ -43,6 +43,7 @@ class HorovodCompile(rfm.CompileOnlyRegressionTest):
         self.build_system.commands = [
             # The install audits what it built. Only its logs are worth their space afterwards.
             "trap 'cp prefix/builds/*/install.log . 2>/dev/null || true; rm -rf prefix/builds' EXIT",
+            "export HVDKIT_BENCHMARKS=none",
             f'{self.install} --prefix "$PWD/prefix" --no-wheel-cache --json >install.json || true',
         ]
 

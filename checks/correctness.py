@@ -21,7 +21,9 @@ class HorovodCorrectness(HorovodCheck):
 
     def plan_launches(self) -> None:
         # Host tensors test MPI; HorovodGpu does the same with device tensors.
-        self.add_launch("correctness", self.nodes_for_two_ranks(), device="cpu")
+        # A tuned cycle time would show in the sweep as a slow network.
+        environment = {"HOROVOD_CYCLE_TIME": "1"}
+        self.add_launch("correctness", self.nodes_for_two_ranks("cpu"), device="cpu", environment=environment)
 
     def claims(self, launches: list[Launch]) -> Claims:
         (launch,) = launches

@@ -21,7 +21,7 @@ class HorovodGpu(HorovodCheck):
         if not self.gpus_per_node:
             self.skip_all("the site declares no GPU for this partition")
         logging = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "INIT,NET", "NCCL_DEBUG_FILE": "launch-1/%h.%p.nccl"}
-        self.add_launch("correctness", self.nodes_for_two_ranks(), environment=logging)
+        self.add_launch("correctness", self.nodes_for_two_ranks("gpu"), environment=logging)
 
     def claims(self, launches: list[Launch]) -> Claims:
         (launch,) = launches

@@ -108,7 +108,7 @@ class HorovodTfCnnBenchmarks(Scaling):
             )
         if self.model == "paced":
             self.skip_all("tf_cnn_benchmarks has no paced model")
-        counts = sorted(set(self.nodes)) or [self.nodes_for_two_ranks()]
+        counts = sorted(set(self.nodes)) or [self.nodes_for_two_ranks(self.device)]
         for nodes in counts * (self.rounds if len(counts) > 1 else 1):
             self.add_launch("tf_cnn", nodes, script=str(program), arguments=self.arguments())
         if len(counts) > 1:  # measures what tf_cnn_benchmarks doesn't: why efficiency is poor

@@ -15,6 +15,7 @@
 #   yield_when_idle  what makes a waiting rank give up its core, where that costs it no thread support.
 #                  `hvdkit tune` tries it, and jobs with one core a rank get it.
 #   launch         `alone` on one host, `pbs` in a PBS job; Slurm jobs use `srun --mpi=<pmi>`.
+#                  `pbs_unbound` is for a site that doesn't say how many cores its nodes have.
 #                  `forward` is the option that carries a variable to other hosts, where that isn't automatic.
 #                  Default binding would pin a rank to one core and starve the framework's threads.
 
@@ -39,8 +40,10 @@ openmpi:
   launch:
     alone: [mpirun, --bind-to, none, --oversubscribe]
     as_root: [--allow-run-as-root]
+    in_system_folder: [--noprefix]  # or it puts /usr/bin, with its python3, first on the ranks' PATH
     pmi: pmix
     pbs: [mpirun, --map-by, "ppr:{ranks_per_node}:node:PE={cores_per_rank}", --bind-to, core]
+    pbs_unbound: [mpirun, --map-by, "ppr:{ranks_per_node}:node", --bind-to, none]
     forward: -x
 
 intelmpi:
@@ -84,6 +87,7 @@ mvapich:
     alone: [mpiexec, -launcher, fork, -bind-to, none]
     pmi: pmi2
     pbs: [mpiexec, -ppn, "{ranks_per_node}", -bind-to, "core:{cores_per_rank}"]
+    pbs_unbound: [mpiexec, -ppn, "{ranks_per_node}", -bind-to, none]
 
 mvapich2-gdr:
   title: MVAPICH2-GDR
@@ -138,6 +142,7 @@ cray-mpich:
     alone: [srun]  # it has no launcher of its own
     pmi: cray_shasta
     pbs: [mpiexec, --ppn, "{ranks_per_node}", --depth, "{cores_per_rank}", --cpu-bind, depth]
+    pbs_unbound: [mpiexec, --ppn, "{ranks_per_node}", --cpu-bind, none]
 
 mpich:
   title: MPICH

@@ -77,7 +77,10 @@ def confined(launch: Launch) -> str | None:
 def binding(launch: Launch) -> str:
     if fault := confined(launch):
         raise Failed(fault)
-    return f"each rank may use at least {counted(min(len(report['cores']) for report in launch.reports), 'core')}"
+    found = f"each rank may use at least {counted(min(len(report['cores']) for report in launch.reports), 'core')}"
+    if not launch.options["cores_per_rank"]:
+        raise Skipped(f"the site doesn't say how many cores a rank is due ({found})")
+    return found
 
 
 def collectives(launch: Launch) -> str:
@@ -102,7 +105,5 @@ def training(launch: Launch) -> str:
 
 
 def clean_exit(launch: Launch) -> str:
-    launch.having("finished")
-    if launch.exit_code != 0:
-        raise Broken(launch.trouble())
+    launch.completed()
     return "all ranks finished, and the launcher exited with 0"

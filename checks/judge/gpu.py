@@ -70,7 +70,7 @@ def judge_nccl_log(log: str, network: str | None, nodes: int) -> str:
         raise Skipped(f"the site doesn't say which network the partition has (NCCL chose {names})")
     if is_fast(network):
         if sockets := [host for host, name in chosen if name == "Socket"]:
-            hint = re.search(r"NET/(IB|OFI|Plugin) ?: (No device|No plugin|Could not|Unable|Failed).*", log)
+            hint = re.search(r"(NET/(IB|OFI) ?: (No device|Could not|Unable|Failed)|Failed to open libibverbs).*", log)
             said = f" ({hint[0].strip()})" if hint else ""
             raise Failed(f"NCCL fell back to sockets on {some(sockets)}, where the site expects {network}{said}")
         for declared, expected in NCCL_NAMES.items():

@@ -68,6 +68,13 @@ class Launch:
             raise Broken(self.trouble())
         return self.reports
 
+    def completed(self) -> list[Report]:
+        """Every rank's report, provided that all went well to the very end."""
+        reports = self.having("finished")
+        if self.exit_code != 0:
+            raise Broken(self.trouble())
+        return reports
+
     def _misplaced(self) -> str | None:
         sizes = {report["size"] for report in self.reports if "size" in report}
         if sizes == {1} and self.ranks > 1:
@@ -97,7 +104,7 @@ class Launch:
             doing = some(report.get("doing", "starting") for report in unfinished)
             if self.exit_code is None:
                 when = f"while {doing}" if doing else "before any rank ran"
-                return f"the job ended {when}{self._said()}"
+                return f"the job ended {when}{self._said() or ', cancelled or after too long in the queue'}"
             return f"the launch hung or is too slow: the job's time limit ended it while {doing or 'launching'}"
         if not self.reports:
             return f"no rank started{self._said()}"
@@ -120,8 +127,10 @@ class Launch:
         behind = [report for report in self.reports if report.get("stages", 0) < furthest.get("stages", 0)]
         waiting = [report for report in self.reports if report.get("hung")]
         culprit = f"; {some(map(who, behind))} never got there" if behind else f"; waiting: {some(map(who, waiting))}"
-        seconds = self.options["stall_seconds"]
-        return f"the ranks hung for {seconds} s while {furthest.get('doing')}{culprit if behind or waiting else ''}"
+        hang = f"the ranks hung for {self.options['stall_seconds']} s while {furthest.get('doing')}"
+        if furthest.get("doing") == "starting MPI" and not behind:
+            return f"{hang}: the launcher or its PMI doesn't belong to this MPI, or the nodes can't reach each other"
+        return hang + (culprit if behind or waiting else "")
 
     def _said(self) -> str:
         lines = [line.strip() for line in self.output.splitlines() if line.strip("-=* \t") and not _CHATTER.match(line)]

@@ -22,7 +22,7 @@ class Throughput:
 
     @classmethod
     def of(cls, launch: Launch) -> "Throughput":
-        images = launch.ranks * launch.options["batch"]
+        images = len(launch.completed()) * launch.options["batch"]
         return cls(launch, [images / seconds for seconds in step_seconds(launch)])
 
 

@@ -9,7 +9,7 @@ from .scaling import Throughput
 
 def measured(launch: Launch) -> Throughput:
     totals = []
-    for report in launch.having("printed"):
+    for report in launch.completed():
         batches = re.search(r"Batch size:\s+(\d+) global\s+([\d.]+) per device", report["printed"])
         total = re.search(r"total images/sec: ([\d.]+)", report["printed"])
         if not batches or not total or not float(total[1]):

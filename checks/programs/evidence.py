@@ -11,6 +11,7 @@ import json
 import os
 import socket
 import sys
+import time
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,7 +32,7 @@ class Evidence:
     def stage(self, doing: str, watched: bool = True) -> None:
         """Say what comes next. If a watched stage doesn't end in time, leave a traceback and exit."""
         self._stages += 1
-        self.record(doing=doing, stages=self._stages)
+        self.record(doing=doing, stages=self._stages, time=time.time())
         faulthandler.cancel_dump_traceback_later()
         if watched:
             # Unlike a Python thread or a signal handler, this works while MPI holds the interpreter.

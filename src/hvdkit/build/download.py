@@ -5,6 +5,7 @@ conda/          a conda channel
 wheels/         the stack's wheels and the build tools
 setup/          hvdkit's own requirements
 horovod-*.tar.gz
+tf_cnn_benchmarks-*/
 """
 
 import importlib.metadata
@@ -22,6 +23,7 @@ from hvdkit.build.request import Request
 from hvdkit.build.scratch import scratch_folder
 from hvdkit.build.source import fetch_archive
 from hvdkit.build.sources import Sources
+from hvdkit.build.spack.environment import PYTHON_TOOLS
 from hvdkit.errors import InputError
 from hvdkit.journal import Journal
 from hvdkit.plan.recipe import recipe
@@ -31,6 +33,7 @@ from hvdkit.site.families import Family, family_named
 from hvdkit.site.mpi_choice import choose_mpi
 from hvdkit.site.tools import packaged_compiler, packaged_cuda
 from hvdkit.site.values import absolute
+from hvdkit.store.benchmarks import supply_benchmarks
 
 FORMAT = 1
 _SETUP_TOOLS = ("hatchling", "editables")
@@ -87,8 +90,10 @@ def download(requests: list[Request], folder: Path) -> None:
             python, ["--no-deps", *stack.pip_options, *pins] if pins else [], folder / "wheels", sources, journal
         )
         mpi_wheels = [name for family in mpis if family and family.package for name in family.package.pypi]
-        _fetch_wheels(python, [*BUILD_TOOLS, *recipe().requirements, *mpi_wheels], folder / "wheels", sources, journal)
+        tools = [*BUILD_TOOLS, *PYTHON_TOOLS]
+        _fetch_wheels(python, [*tools, *recipe().requirements, *mpi_wheels], folder / "wheels", sources, journal)
 
+    supply_benchmarks(site, folder)
     journal.step("Downloading hvdkit's own requirements")
     own = [text for text in importlib.metadata.requires("hvdkit") or [] if Requirement(text).marker is None]
     _fetch_wheels(Path(sys.executable), [*own, *_SETUP_TOOLS], folder / "setup", sources, journal)

@@ -15,6 +15,7 @@ from hvdkit.build.pypi import install_wheels
 from hvdkit.build.request import Request
 from hvdkit.build.scratch import scratch_folder
 from hvdkit.build.sources import Sources
+from hvdkit.build.spack.run import check_spack, install_with_spack
 from hvdkit.build.wheel_cache import cached_wheel, keep_wheel, wheel_key
 from hvdkit.errors import InputError
 from hvdkit.journal import Journal
@@ -26,8 +27,10 @@ from hvdkit.plan.stack import Stack
 from hvdkit.probe.interpreter import Interpreter, probe_interpreter
 from hvdkit.settings import applied, merged, prepend
 from hvdkit.site.target import Places, Target, with_packages_probed
+from hvdkit.store.benchmarks import supply_benchmarks
 from hvdkit.store.manifest import Manifest
 from hvdkit.store.prefix import Prefix
+from hvdkit.store.quoting import UNSAFE_IN_CSH_MODULES
 from hvdkit.store.render import write_entry_points
 
 log = logging.getLogger(__name__)
@@ -42,6 +45,8 @@ class Installed:
 def install(request: Request) -> Installed:
     expected, fingerprint = request.plan()
     _check_folders(request, expected)
+    if request.via_spack:
+        check_spack(request.folders.prefix)
     for warning in expected.warnings:
         log.warning(warning)
     prefix = Prefix(request.folders.prefix)
@@ -63,6 +68,8 @@ def install(request: Request) -> Installed:
                 shutil.rmtree(folder, ignore_errors=True)
         if isinstance(request.into, Path):
             _retire_replaced_builds(prefix, manifest)
+        if "tensorflow" in manifest.plan.environment.frameworks:
+            supply_benchmarks(request.site, prefix.path, bundle=request.offline)
         return Installed(manifest, built=True)
 
 
@@ -76,20 +83,27 @@ def _check_folders(request: Request, plan: Plan) -> None:
     folders = request.folders
     for option, path, refused, because in (
         ("--prefix", folders.prefix, r"[:;\x00-\x1f]", "search paths can't hold"),
+        ("--prefix", folders.prefix, UNSAFE_IN_CSH_MODULES, "module systems garble under csh"),
         ("--prefix", folders.prefix if plan.mpi.packaged else "", r"[^\w/.+@-]", "a packaged MPI's scripts can't take"),
         ("--build-dir", folders.build, r"[^\w/.+@-]", "Horovod's CMake files can't take"),
     ):
         if found := re.search(refused, str(path)):
             raise InputError(f"{str(path)!r} holds {found[0]!r}, which {because}. Choose another with {option}.")
+    for setting in plan.run_env:
+        if setting.how == "prepend" and (found := UNSAFE_IN_CSH_MODULES.search(setting.value)):
+            raise InputError(f"{setting.value!r} holds {found[0]!r}, which a module can't add to {setting.name}.")
 
 
-def _build(request: Request, places: Places, expected: Plan, fingerprint: str, journal: Journal) -> Manifest:
-    sources = Sources(request.folders.cache, request.site.mirrors, request.offline, refresh=request.upgrade)
+def prepare(
+    request: Request, places: Places, expected: Plan, sources: Sources, journal: Journal
+) -> tuple[Target, Interpreter, Plan]:
+    """Install all that Horovod is compiled against, and plan again from what is really there."""
     target, environment = request.resolve(places)
     stack = request.into if isinstance(request.into, Stack) else None
     if stack:
         create_environment(stack, target, sources, journal)
-    install_mpi_wheels(environment.python, target, sources, journal)
+    else:
+        install_mpi_wheels(environment.python, [], target, sources, journal)
     target = with_packages_probed(target)
     python = probe_interpreter(environment.python, _interpreter_env(target))
     plan = make_plan(target, found_environment(python, stack, request.gloo))
@@ -99,20 +113,40 @@ def _build(request: Request, places: Places, expected: Plan, fingerprint: str, j
     if stack:
         plan = plan.model_copy(update={"run_env": merged([*activation_settings(places.env), *plan.run_env])})
         _use_site_nccl(plan)
+    return target, python, plan
 
+
+def _wheel(
+    request: Request, plan: Plan, target: Target, python: Interpreter, sources: Sources, journal: Journal
+) -> Path:
     key = wheel_key(plan, target, python)
     if cached := request.wheel_cache and cached_wheel(sources.cache, key):
         journal.step("Using the wheel that was compiled before from the same inputs")
     wheel = cached or compile_wheel(plan, target, python, sources, journal, request.jobs)
     if not cached:
         keep_wheel(sources.cache, key, wheel)
-    packages = [*(name for name in recipe().requirements if name not in python.distributions), str(wheel)]
+    return wheel
+
+
+def _build(request: Request, places: Places, expected: Plan, fingerprint: str, journal: Journal) -> Manifest:
+    sources = Sources(request.folders.cache, request.site.mirrors, request.offline, refresh=request.upgrade)
+    stack = request.into if isinstance(request.into, Stack) else None
+    if request.via_spack:
+        places = replace(places, scratch=places.folder)  # Spack's record and run paths name the toolchain
+    target, python, plan = prepare(request, places, expected, sources, journal)
+    spack, packages = None, [name for name in recipe().requirements if name not in python.distributions]
+    if request.via_spack:
+        plan, spack = install_with_spack(plan, target, python, sources, journal, request.jobs)
+    else:
+        packages.append(str(_wheel(request, plan, target, python, sources, journal)))
 
     build = f"horovod/{places.folder.name}"
     write_entry_points(places.folder, build, plan, target.shell.settings)
     env = activated_env(places.folder / "activate.sh")
     launcher = None if request.skip_ranks else launch_alone(plan.mpi, target.entry)
-    if stack:
+    if spack:
+        report = audit(plan, env, launcher, journal)
+    elif stack:
         _install_horovod(packages, python, sources, journal)
         report = audit(plan, env, launcher, journal)
     else:
@@ -131,6 +165,7 @@ def _build(request: Request, places: Places, expected: Plan, fingerprint: str, j
         fingerprint=fingerprint,
         hvdkit=importlib.metadata.version("hvdkit"),
         site_file=request.site.file,
+        site=request.site.shareable(),
         stack_file=stack.path if stack else None,
         patches=[patch.name for patch in patches()],
         conda_packages=conda_packages(python),
@@ -138,6 +173,7 @@ def _build(request: Request, places: Places, expected: Plan, fingerprint: str, j
         plan=plan,
         site_settings=target.shell.settings,
         audit=report,
+        spack=spack,
     )
 
 

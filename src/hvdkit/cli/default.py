@@ -4,12 +4,14 @@ from typer import Option
 
 from hvdkit.cli import options
 from hvdkit.cli.output import say, show, show_json
+from hvdkit.cli.verify import ResultsDir
 from hvdkit.errors import HvdkitError
 
 
 def default(
     module: options.Module,
     force: Annotated[bool, Option("--force", help="Switch to a build that has not passed verify.")] = False,
+    results: ResultsDir = None,
     site: options.SiteFile = None,
     prefix: options.PrefixDir = None,
     json: options.Json = False,
@@ -23,6 +25,11 @@ def default(
       hvdkit default horovod/0.28.1-tensorflow-openmpi-20260131.4f2a
     """
     from hvdkit.store.results import has_passed
+    from hvdkit.verify.subject import Subject
+
+    def verified() -> bool:
+        """The site file that `verify` went by says where the results are."""
+        return has_passed(Subject.find(found, store, module).site, store, manifest, results)
 
     found, store = options.open_prefix(site, prefix)
     store.find(module)  # a wrong name or prefix is refused before anything is created
@@ -31,7 +38,7 @@ def default(
         siblings = [other for other in store.manifests() if other.module == manifest.module]
         previous = next((other for other in siblings if store.is_live(other)), None)
         if manifest.build.endswith(module):
-            if not (force or store.is_live(manifest) or store.was_live(manifest) or has_passed(found, store, manifest)):
+            if not (force or store.is_live(manifest) or store.was_live(manifest) or verified()):
                 raise HvdkitError(
                     f"{manifest.build} has not passed its checks. Run `hvdkit verify {manifest.build}`, or add --force."
                 )

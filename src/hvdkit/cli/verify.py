@@ -1,3 +1,4 @@
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -110,6 +111,9 @@ def _summarize(run: "Run") -> None:
         kinds = dict.fromkeys(check.kind for check in by_result["skip"] if check.reason == reason)
         show(f"  SKIP  {', '.join(kinds)}\n          {reason}")
     for check in by_result["fail"]:
-        show(f"  FAIL  {check.name}\n          {check.reason}" + (f"\n          see {check.log}" if check.log else ""))
+        show(f"  FAIL  {check.name}")
+        for label, text in (("", check.reason), ("cause: ", check.cause), ("fix: ", check.fix), ("see ", check.log)):
+            if text:
+                show(textwrap.indent(f"{label}{text}", " " * 10))
     passed, skipped, failed = map(len, by_result.values())
     show(f"{'PASSED' if run.passed else 'FAILED'}: {passed} passed, {failed} failed, {skipped} skipped.")

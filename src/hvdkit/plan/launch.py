@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 from hvdkit.site.model import Overrides
 from hvdkit.site.mpi import Mpi
+from hvdkit.site.shell import SYSTEM_PATH
 
 _SIZE = re.compile(r"\{(nodes|ranks|ranks_per_node|cores_per_rank)\}")
 
@@ -37,7 +38,8 @@ def launch_line(mpi: Mpi, scheduler: str, site: Overrides, *, bind: bool, variab
         return ["srun", f"--mpi={site.pmi or launch.pmi}", *sizes, *cores, *always, *site.launcher_options]
     if scheduler == "pbs":
         forwarded = [word for name in dict.fromkeys(variables) if launch.forward for word in (launch.forward, name)]
-        return [*_own_launcher(mpi, launch.pbs), *forwarded, *site.launcher_options, "-n", "{ranks}"]
+        words = launch.pbs if bind else launch.pbs_unbound or launch.pbs
+        return [*_own_launcher(mpi, words), *forwarded, *site.launcher_options, "-n", "{ranks}"]
     return [*_own_launcher(mpi, launch.alone), *site.launcher_options, "-n", "{ranks}"]
 
 
@@ -48,5 +50,6 @@ def with_sizes(words: list[str], **sizes: int) -> list[str]:
 def _own_launcher(mpi: Mpi, words: list[str]) -> list[str]:
     program, *options = words
     own = mpi.wrapper.parent / program
-    as_root = mpi.row.launch.as_root if os.geteuid() == 0 else []
-    return [str(own) if own.exists() else program, *options, *as_root]
+    options += mpi.row.launch.as_root if os.geteuid() == 0 else []
+    options += mpi.row.launch.in_system_folder if str(own.parent) in SYSTEM_PATH.split(":") else []
+    return [str(own) if own.exists() else program, *options]

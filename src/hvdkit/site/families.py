@@ -35,8 +35,10 @@ class Package(Record):
 class Launch(Record):
     alone: list[str]
     as_root: list[str] = []
+    in_system_folder: list[str] = []
     pmi: str
     pbs: list[str]
+    pbs_unbound: list[str] = []
     forward: str | None = None
 
 

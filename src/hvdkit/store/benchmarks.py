@@ -1,5 +1,6 @@
 """tf_cnn_benchmarks, which no package has: fetched at one commit, and kept where jobs can read it."""
 
+import hashlib
 import logging
 import os
 import shutil
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 UPSTREAM = "https://github.com/tensorflow/benchmarks"
 COMMIT = "8fb79079265933ad39bea628b777af662f5bf15d"
 NAME = f"tf_cnn_benchmarks-{COMMIT[:8]}"
+SOURCES_SHA256 = "af220bac140f334bfe401664960c5464e1ef23f7f8929f2a3723bb478ae7ed4b"  # of its Python files there
 NOT_WANTED = "none"
 _INSIDE = "scripts/tf_cnn_benchmarks"
 
@@ -29,7 +31,11 @@ def find_benchmarks(site: Site, prefix: Prefix, option: str | None, results: Pat
     if source == NOT_WANTED:
         return None
     if source and not is_git_url(source):
-        return _program_folder(absolute(source))
+        folder = _program_folder(absolute(source))
+        sources = b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py")))
+        if hashlib.sha256(sources).hexdigest() != SOURCES_SHA256:
+            log.warning(f"{folder} isn't tf_cnn_benchmarks as of commit {COMMIT[:8]}, so its figures may not compare.")
+        return folder
     if kept := next(filter(os.path.isdir, (prefix.path / NAME, results / NAME)), None):
         return kept
     return supply_benchmarks(site, results, option) if source else None

@@ -34,6 +34,9 @@ class Check(Record):
     result: Literal["pass", "fail", "skip"]
     reason: str
     log: Path | None = None  # the folder of its job
+    # Where the job's output shows a known failure.
+    cause: str | None = None
+    fix: str | None = None
 
     @property
     def kind(self) -> str:
@@ -114,7 +117,7 @@ class Results:
         raise InputError(f"Results can't be written to {self.folders[0]}. Choose a folder with --results.")
 
     def save(self, run: Run) -> Path:
-        folder = self.writable() / _short(run.module) / quote(run.partition, safe="")
+        folder = self.writable() / _short(run.module) / _folder_name(run.partition)
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / f"{stamp(run.started)}-{_short(run.build)}.json"
         write_atomically(path, run.model_dump_json() + "\n")
@@ -128,8 +131,9 @@ class Results:
                 found.setdefault((path.parts[-3], path.parts[-2]), []).append(path)
         return {key: sorted(paths, key=lambda path: path.name, reverse=True) for key, paths in sorted(found.items())}
 
-    def earlier(self, run: Run) -> Iterator[Run]:
-        return read_runs(self.histories(run.module).get((_short(run.module), quote(run.partition, safe="")), []))
+    def recent(self, module: str, partition: str, count: int) -> list[Run]:
+        """Newest first."""
+        return list(read_runs(self.histories(module).get((_short(module), _folder_name(partition)), [])[:count]))
 
 
 def read_runs(paths: Iterable[Path]) -> Iterator[Run]:
@@ -146,10 +150,10 @@ def read_runs(paths: Iterable[Path]) -> Iterator[Run]:
             log.warning(f"{path} is damaged, and is left out.")
 
 
-def has_passed(site: Site, prefix: Prefix, manifest: Manifest) -> bool:
+def has_passed(site: Site, prefix: Prefix, manifest: Manifest, folder: Path | None = None) -> bool:
     """Whether a complete run of this build passed, and its latest on no partition failed."""
     proven = False
-    for paths in Results(site, prefix).histories(manifest.module).values():
+    for paths in Results(site, prefix, folder).histories(manifest.module).values():
         for run in read_runs(path for path in paths if path.name.endswith(f"-{_short(manifest.build)}.json")):
             if any(check.result == "fail" for check in run.checks):
                 return False
@@ -157,6 +161,10 @@ def has_passed(site: Site, prefix: Prefix, manifest: Manifest) -> bool:
                 proven = True
                 break
     return proven
+
+
+def _folder_name(partition: str) -> str:
+    return quote(partition, safe="").replace(".", "%2E")
 
 
 def _short(name: str) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from statistics import median, quantiles
 
 from hvdkit.store.results import Check, Run
@@ -62,7 +61,7 @@ def against_history(run: Run, earlier: Iterable[Run], max_drop: float) -> list[C
 def _references(newest_first: Iterable[Run]) -> dict[str, list[float]]:
     """Slow runs stay out, so that a regression doesn't become the reference by lasting."""
     medians: dict[str, list[float]] = {}
-    for run in islice(newest_first, RUNS_READ):
+    for run in newest_first:
         slow = any(check.result == "fail" and not check.reason.startswith("required") for check in run.checks)
         for figure in figures(run) if run.accepted or not slow else ():
             medians.setdefault(figure.name, []).append(median(figure.samples))

@@ -21,6 +21,9 @@ def junit(runs: list[Run]) -> bytes:
             if check.result == "pass":
                 ElementTree.SubElement(case, "system-out").text = reason
             else:
-                ElementTree.SubElement(case, "failure" if check.result == "fail" else "skipped", message=reason)
+                outcome = ElementTree.SubElement(
+                    case, "failure" if check.result == "fail" else "skipped", message=reason
+                )
+                outcome.text = check.cause and _NOT_XML.sub("", f"Cause: {check.cause}\nFix: {check.fix}")
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))

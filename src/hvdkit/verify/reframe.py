@@ -7,7 +7,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -15,8 +14,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from hvdkit.errors import InputError, StepError
 from hvdkit.plan.jobs import LOCAL, JobPlan
+from hvdkit.process import Environ
 from hvdkit.resources import CHECKS
 from hvdkit.site.values import suggestion
 from hvdkit.verify.config import partition_ids, reframe_config
@@ -27,16 +29,24 @@ log = logging.getLogger(__name__)
 Case = dict[str, Any]
 
 _MAIN = "import sys; from reframe.frontend.cli import main; sys.exit(main())"
-_PROGRESS = re.compile(r"\[ +(OK|FAIL) +\] \( *(\d+/\d+)\) Horovod(.*?) /\w+ @site:p\d+-(\w+)")
+_PROGRESS = re.compile(r"\[ +(OK|FAIL) +\] \( *\d+/\d+\) Horovod(.*?) /\w+ @site:p\d+-(\w+)")
+# After the warning, ReFrame would carry on without that check, and pass.
+_REFUSED = re.compile(r"(?:WARNING: skipping test .*?'|ERROR: run session stopped): (?:value|type) error: (.*)")
 _SECONDS_TO_CANCEL = 30
+# What describes the job that hvdkit itself may be running in would reach the srun of the jobs that it submits.
+_ALLOCATION = re.compile(r"SLURM_(?!CONF|CLUSTERS|JWT).*")
 
 
 def checked_variables(variables: Mapping[str, str]) -> Mapping[str, str]:
     """ReFrame ignores a misspelt one."""
     sources = "".join(path.read_text(encoding="utf-8") for path in CHECKS.glob("*.py"))
     known = {*re.findall(r"(?m)^    (\w+) = variable\(", sources), "time_limit", "max_pending_time"}
-    if unknown := sorted({name.rpartition(".")[2] for name in variables} - known):
-        raise InputError(f"The checks have no variable '{unknown[0]}'; {suggestion(unknown[0], known)}")
+    classes = re.findall(r"(?m)^@rfm.simple_test\nclass (\w+)", sources)
+    for check, _, name in (name.rpartition(".") for name in variables):
+        if name not in known:
+            raise InputError(f"The checks have no variable '{name}'; {suggestion(name, known)}")
+        if check and check not in classes:
+            raise InputError(f"No check is called '{check}'; {suggestion(check, classes)}")
     return variables
 
 
@@ -49,13 +59,19 @@ def run_reframe(
         (folder / "config.json").write_text(json.dumps(reframe_config(subject, jobs), indent=1) + "\n")
         shutil.copytree(CHECKS, folder / "checks", ignore=shutil.ignore_patterns("__pycache__"))
         files = [f"--config-file={place}/config.json", f"--checkpath={place}/checks", f"--report-file={place}/run.json"]
-        fixed = ["--system=site", f"--prefix={place}", "--keep-stage-files", "--nocolor", "--warn-as-error"]
-        output = _run([sys.executable, "-B", "-c", _MAIN, *files, *fixed, *settings, *options], folder)
-    (folder / "reframe.out").write_text(output)
-    if not (folder / "run.json").exists():
-        raise StepError("ReFrame ran no check.", output, folder / "reframe.out")
+        fixed = ["--system=site", f"--prefix={place}", "--keep-stage-files", "--nocolor"]
+        env = {name: value for name, value in os.environ.items() if not name.startswith("RFM_")}
+        if jobs[0].scheduler == LOCAL:
+            fixed.append("--exec-policy=serial")  # or checks would slow each other
+        elif "SLURM_JOB_ID" in env:
+            env = {name: value for name, value in env.items() if not _ALLOCATION.fullmatch(name)}
+        output, code = _run([sys.executable, "-B", "-c", _MAIN, *files, *fixed, *settings, *options], folder, env)
     names = {name: job.partition for name, job in partition_ids(jobs).items()}
     cases: dict[str, list[Case]] = {job.partition: [] for job in jobs}
+    if not (folder / "run.json").exists():
+        if code:
+            raise StepError("ReFrame failed before it ran a check.", output, folder / "reframe.out")
+        return cases
     for run in json.loads((folder / "run.json").read_bytes())["runs"][-1:]:
         for case in run["testcases"]:
             stage = case["stagedir"] and folder / Path(case["stagedir"]).relative_to(place)
@@ -77,32 +93,45 @@ def _plain_path(folder: Path, jobs: list[JobPlan]) -> Iterator[Path]:
         yield folder if plain else Path(scratch, "run")
 
 
-def _run(words: list[str], folder: Path) -> str:
-    env = {name: value for name, value in os.environ.items() if not name.startswith("RFM_")}
-    lines = []
+def _run(words: list[str], folder: Path, env: Environ) -> tuple[str, int]:
     # In a session of its own, so that Ctrl-C reaches it once, from us, and it has the time to cancel its jobs.
-    with subprocess.Popen(
-        words,
-        cwd=folder,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-        start_new_session=True,
-    ) as process:
+    with (
+        (folder / "reframe.out").open("w+", encoding="utf-8", buffering=1) as output,
+        subprocess.Popen(
+            words,
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        ) as process,
+    ):
         try:
             for line in process.stdout or ():
-                lines.append(line)
+                output.write(line)
+                if refused := _REFUSED.match(line):
+                    raise InputError(f"The checks refuse a variable's value: {refused[1].partition(' (rerun')[0]}")
+                if line.startswith("WARNING: skipping test"):
+                    raise StepError("ReFrame can't load a check.", line, folder / "reframe.out")
                 if done := _PROGRESS.search(line):
-                    log.info(f"    [{done[2]}] {done[3].replace('%framework=', 'with ')} on {done[4]}: {done[1]}")
+                    log.info(f"    {done[2].replace('%framework=', 'with ')} on {done[3]}: {done[1]}")
         except BaseException:
-            log.info("Cancelling the jobs", extra={"step": True})
-            process.send_signal(signal.SIGTERM)
-            try:
-                process.communicate(timeout=_SECONDS_TO_CANCEL)
-            finally:
-                process.kill()
+            _cancel(process)
             raise
-    return "".join(lines)
+        output.seek(0)
+        return output.read(), process.wait()
+
+
+def _cancel(reframe: "subprocess.Popen[str]") -> None:
+    descendants = psutil.Process(reframe.pid).children(recursive=True)
+    reframe.terminate()
+    try:
+        reframe.communicate(timeout=_SECONDS_TO_CANCEL)
+    finally:
+        reframe.kill()
+        for process in descendants:  # ReFrame cancels its jobs, but not a compile
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.terminate()

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
 
+from hvdkit.errors import InputError
 from hvdkit.plan.jobs import LOCAL, JobPlan
 from hvdkit.resources import ENVS
 from hvdkit.store.benchmarks import find_benchmarks
 from hvdkit.store.results import Check, Results, Run, Series, Sweep, stamp
-from hvdkit.verify.history import against_history
+from hvdkit.verify.cases import checks_of
+from hvdkit.verify.history import RUNS_READ, against_history
 from hvdkit.verify.reframe import Case, run_reframe
 from hvdkit.verify.selection import KINDS, required_names, tags, with_requirements
 from hvdkit.verify.subject import Subject
@@ -38,7 +40,10 @@ def verify(subject: Subject, wishes: Wishes, results: Results) -> tuple[list[Run
     manifest, started = subject.manifest, datetime.now(timezone.utc)
     required = required_names([*subject.site.verify.require, *wishes.require])
     folder = results.writable() / "logs" / stamp(started)
-    jobs, cases = _run_checks(subject, wishes, folder, required, "--run")
+    jobs = _jobs(subject, wishes)
+    # First, so that a history which can't be read costs no node hours.
+    earlier = {job.partition: results.recent(manifest.module, job.partition, RUNS_READ) for job in jobs}
+    cases = _run_checks(subject, wishes, jobs, folder, required, "--run")
     runs = []
     for job in jobs:
         found = cases[job.partition]
@@ -49,11 +54,11 @@ def verify(subject: Subject, wishes: Wishes, results: Results) -> tuple[list[Run
             started=started,
             complete=not wishes.only,
             accepted=wishes.accept,
-            checks=[check for case in found for check in _checks(case)],
+            checks=[check for case in found for check in checks_of(case)],
             series=[Series(**case["measurements"]) for case in found if "points" in case.get("measurements", {})],
             sweeps=[Sweep(**case["measurements"]) for case in found if "messages" in case.get("measurements", {})],
         )
-        checks = [*run.checks, *against_history(run, results.earlier(run), subject.site.verify.max_drop)]
+        checks = [*run.checks, *against_history(run, earlier[job.partition], subject.site.verify.max_drop)]
         # The build is compiled once, with the first partition.
         checks = with_requirements(checks, [name for name in required if name != "compile" or job is jobs[0]])
         if all(check.result == "skip" for check in checks):
@@ -66,26 +71,34 @@ def verify(subject: Subject, wishes: Wishes, results: Results) -> tuple[list[Run
 def write_job_scripts(subject: Subject, wishes: Wishes, results: Results) -> list[Path]:
     """What `verify` would submit."""
     folder = results.writable() / "logs" / stamp(datetime.now(timezone.utc))
-    _run_checks(subject, wishes, folder, required_names([*subject.site.verify.require, *wishes.require]), "--dry-run")
+    required = required_names([*subject.site.verify.require, *wishes.require])
+    _run_checks(subject, wishes, _jobs(subject, wishes), folder, required, "--dry-run")
     return sorted(folder.glob("stage/*/*/*/*/rfm_*.sh"))
 
 
 def site_variables(subject: Subject) -> dict[str, str]:
     site = subject.site.verify
     limit = {"time_limit": f"{site.time_limit}m"} if site.time_limit else {}
-    return {"min_efficiency": str(site.min_efficiency), "max_pending_time": f"{site.max_pending}m", **limit} | (
-        site.variables
-    )
+    ours = {"min_efficiency": str(site.min_efficiency), "max_pending_time": f"{site.max_pending}m"}
+    return ours | limit | site.variables
+
+
+def _nodes(subject: Subject, wishes: Wishes) -> list[int]:
+    if "nodes" in {*wishes.variables, *subject.site.verify.variables}:
+        raise InputError("Give node counts with --nodes, or as `nodes` in the site file's [verify].")
+    return wishes.nodes or ([] if wishes.local else subject.site.verify.nodes)
+
+
+def _jobs(subject: Subject, wishes: Wishes) -> list[JobPlan]:
+    return subject.jobs(wishes.partition, across_nodes=max(_nodes(subject, wishes), default=1) > 1, local=wishes.local)
 
 
 def _run_checks(
-    subject: Subject, wishes: Wishes, folder: Path, required: list[str], action: str
-) -> tuple[list[JobPlan], dict[str, list[Case]]]:
-    nodes = wishes.nodes or ([] if wishes.local else subject.site.verify.nodes)
-    jobs = subject.jobs(wishes.partition, across_nodes=max(nodes, default=1) > 1, local=wishes.local)
+    subject: Subject, wishes: Wishes, jobs: list[JobPlan], folder: Path, required: list[str], action: str
+) -> dict[str, list[Case]]:
     selection = tags(wishes.only)
     variables = site_variables(subject)
-    if nodes:
+    if nodes := _nodes(subject, wishes):
         variables["nodes"] = ",".join(map(str, nodes))
     if benchmarks := find_benchmarks(subject.site, subject.prefix, wishes.benchmarks, folder.parents[1]):
         variables["benchmarks"] = str(benchmarks)
@@ -93,7 +106,7 @@ def _run_checks(
         variables["install"] = _install_command(subject)
     where = "this host" if jobs[0].scheduler == LOCAL else ", ".join(job.partition for job in jobs)
     log.info(f"Checking {subject.manifest.build} on {where}", extra={"step": True})
-    return jobs, run_reframe(subject, jobs, folder, variables | wishes.variables, [*selection, action])
+    return run_reframe(subject, jobs, folder, variables | wishes.variables, [*selection, action])
 
 
 def _install_command(subject: Subject) -> str:
@@ -107,25 +120,10 @@ def _install_command(subject: Subject) -> str:
     words = [sys.executable, "-m", "hvdkit", "install", stack]
     words += [f"--mpi={mpi}", f"--gpu={plan.gpu}", *([f"--site={site.file}"] if site.file else [])]
     words += [f"--cuda-arch={','.join(map(str, plan.cuda_arch))}"] if plan.cuda_arch else []
+    words += [f"--compiler=conda-forge={plan.compiler.version}"] if plan.compiler.packages else []
     words += ["--gloo"] if plan.environment.gloo else []
     words += ["--skip-ranks"] if manifest.audit.ranks == "skipped" else []
     return shlex.join(map(str, words))
-
-
-def _checks(case: Case) -> list[Check]:
-    suffix = f":{case['framework']}" if case.get("framework") else ""
-    ran = case["result"] != "skip"
-    checks = [
-        Check(**verdict | {"name": verdict["name"] + suffix}, log=case["stagedir"] if ran else None)
-        for verdict in case["verdicts"]
-    ]
-    if case["result"] not in ("pass", "skip") and all(check.result != "fail" for check in checks):
-        # The scheduler refused the job, say: there is nothing from the ranks to judge.
-        reason = " ".join(str(case["fail_reason"] or case["result"]).split())
-        checks.append(
-            Check(name=f"job{suffix}", result="fail", reason=f"{case['descr']}: {reason}", log=case["stagedir"])
-        )
-    return checks
 
 
 def _order(check: Check) -> tuple[int, str]:

@@ -1,0 +1,44 @@
+"""The run-time settings that are worth trying, the most promising first."""
+
+from __future__ import annotations
+
+from typing import Any, Dict, List
+
+Settings = Dict[str, str]
+Reports = List[Dict[str, Any]]
+
+KNOBS = ["yield", "cycle", "threads", "affinity", "fusion"]
+# Horovod's defaults are 1 ms and 128 MiB.
+CYCLE_MS = {"cpu": [5, 10, 25, 100], "gpu": [0.5, 2.5, 5, 10]}
+FUSION_MIB = [32, 8, 256]
+
+
+def alternatives(options: dict[str, Any], seen: Reports) -> list[list[Settings]]:
+    """The choices of each knob; the last is to leave it alone. `seen` is a launch on the defaults."""
+    knobs: dict[str, list[Settings]] = {
+        "yield": [options["yield_when_idle"]],
+        "cycle": [{"HOROVOD_CYCLE_TIME": str(ms)} for ms in CYCLE_MS[options["device"]]],
+        "threads": _threads(seen),
+        "affinity": [_affinity(seen)],
+        "fusion": [{"HOROVOD_FUSION_THRESHOLD": str(mib << 20)} for mib in FUSION_MIB],
+    }
+    fixed = set(options["fixed"])
+    free = [[choice for choice in knobs[name] if choice and not fixed & set(choice)] for name in options["knobs"]]
+    return [[*choices, {}] for choices in free if choices]
+
+
+def _threads(seen: Reports) -> list[Settings]:
+    """Frameworks start a thread for each core that they see, even where other ranks see it too."""
+    neighbours = [report for report in seen if report["host"] == seen[0]["host"]]
+    share = max(1, len({core for report in neighbours for core in report["cores"]}) // len(neighbours))
+    counts = [count for count in (share, share - 1, share // 2) if 0 < count < len(seen[0]["cores"])]
+    return [dict.fromkeys(("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"), str(count)) for count in dict.fromkeys(counts)]
+
+
+def _affinity(seen: Reports) -> Settings:
+    """Horovod's thread on each rank's last core. It takes one list for all nodes, so they must be bound alike."""
+    last = sorted({(report["local_rank"], report["cores"][-1]) for report in seen})
+    alike = len(last) == len(dict(last)) == len({core for _, core in last})
+    if not alike or any(len(report["cores"]) < 2 for report in seen):
+        return {}
+    return {"HOROVOD_THREAD_AFFINITY": ",".join(str(core) for _, core in last)}

@@ -1,0 +1,115 @@
+"""Runs inside the tuning job: launches the benchmark with one set of variables after another, within a time budget.
+
+Its arguments are the launch line, then its folder. Each trial gets a folder there, as any launch does.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .knobs import Reports, Settings, alternatives
+from .speed import WORTHWHILE, images_a_second
+
+FEWEST_ROUNDS = 2
+SECONDS_TO_STOP = 10
+
+
+class Trials:
+    def __init__(self, folder: Path, launch_line: list[str]) -> None:
+        self.folder, self.launch_line = folder, launch_line
+        self.options: dict[str, Any] = json.loads((folder / "options.json").read_text())
+        self.deadline = time.monotonic() + self.options["budget"]
+        self.durations: list[float] = []  # of those that went well
+        self.count = 0
+
+    def have_time_for(self, launches: int) -> bool:
+        each = max(self.durations[1:] or self.durations, default=0)  # the first read everything from a cold disk
+        return time.monotonic() + launches * each <= self.deadline
+
+    def run(self, role: str, settings: Settings) -> Reports:
+        """Every rank's report, or none if the launch went wrong."""
+        self.count += 1
+        folder = self.folder / f"trial-{self.count:03}"
+        folder.mkdir()
+        measure = "alone" if role == "unconnected" else "together"
+        options = {**self.options, "role": role, "environment": settings, "measure": [measure]}
+        (folder / "options.json").write_text(json.dumps(options))
+        start = time.monotonic()
+        # A setting that makes the ranks hang must not use up the budget.
+        code = self._launch(folder, 60 + 3 * max(self.durations) if self.durations else self.options["budget"])
+        (folder / "exit").write_text(str(code))
+        reports = [_read(path) for path in folder.glob("*.jsonl")]
+        ranks = options["ranks"]
+        good = [report for report in reports if report.get("finished") and report.get("size", ranks) == ranks]
+        if code or len(good) != ranks:
+            return []
+        self.durations.append(time.monotonic() - start)
+        return good
+
+    def _launch(self, folder: Path, seconds: float) -> int:
+        with (folder / "output.txt").open("w") as output:
+            limit = ["timeout", "--foreground", f"--kill-after={SECONDS_TO_STOP}", str(seconds)]
+            return subprocess.call([*limit, *self.launch_line, str(folder)], stdout=output, stderr=output)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    report: dict[str, Any] = {}
+    for line in path.read_text().splitlines():
+        with contextlib.suppress(json.JSONDecodeError):  # cut short by a kill
+            report.update(json.loads(line))
+    return report
+
+
+def search(options: dict[str, Any], run: Callable[[str, Settings], Reports], go_on: Callable[[], bool]) -> Settings:
+    """One knob at a time, each on top of the best so far."""
+    seen = run("search", {})
+    if not seen:
+        return {}
+    best: Settings = {}
+    speeds = {frozenset(best.items()): images_a_second(seen, options["batch"])}
+
+    def consider(settings: Settings) -> None:
+        nonlocal best
+        key = frozenset(settings.items())
+        if key not in speeds:
+            speeds[key] = images_a_second(run("search", settings), options["batch"])
+        if speeds[key] > speeds[frozenset(best.items())] * WORTHWHILE:
+            best = settings
+
+    consider(options["start"])
+    for choices in alternatives(options, seen):
+        names = {name for choice in choices for name in choice}
+        others = {name: value for name, value in best.items() if name not in names}
+        for choice in choices:
+            if not go_on():
+                return best
+            consider({**others, **choice})
+    return best
+
+
+def main() -> None:
+    trials = Trials(Path(sys.argv[-1]).absolute(), sys.argv[1:-1])
+    options = trials.options
+    roles = ["defaults", "tuned", *(["unconnected"] if options["unconnected"] else [])]
+    best = options["start"]
+    if options["knobs"]:
+        best = search(options, trials.run, lambda: trials.have_time_for(1 + options["rounds"] * len(roles)))
+    # The winner of a noisy search is partly the luckiest, so it is measured afresh, and in changing order.
+    for number in range(options["rounds"] if best else 0):
+        if not trials.have_time_for(len(roles) * max(1, FEWEST_ROUNDS - number)):
+            break
+        turn = number % len(roles)
+        if not all(trials.run(role, best if role == "tuned" else {}) for role in roles[turn:] + roles[:turn]):
+            break
+    (trials.folder / "best.json").write_text(json.dumps(best))
+
+
+if __name__ == "__main__":
+    main()

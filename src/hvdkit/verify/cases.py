@@ -1,0 +1,38 @@
+"""From the test cases of ReFrame's report to checks, with the cause and the fix of a known failure."""
+
+import os
+from pathlib import Path
+
+from hvdkit.diagnose.explain import explain_text
+from hvdkit.store.results import Check
+from hvdkit.verify.reframe import Case
+
+_OUTPUTS = ("rfm_job.err", "launch-*/output.txt", "rfm_build.err", "prefix/logs/*.log")
+_BYTES_READ = 1 << 20  # of each, from its end
+
+
+def checks_of(case: Case) -> list[Check]:
+    suffix = f":{case['framework']}" if case.get("framework") else ""
+    folder = case["stagedir"] if case["result"] != "skip" else None
+    checks = [Check(**verdict | {"name": verdict["name"] + suffix}, log=folder) for verdict in case["verdicts"]]
+    if case["result"] not in ("pass", "skip") and all(check.result != "fail" for check in checks):
+        # The scheduler refused the job, say: there is nothing from the ranks to judge.
+        reason = " ".join(str(case["fail_reason"] or case["result"]).split())
+        checks.append(Check(name=f"job{suffix}", result="fail", reason=f"{case['descr']}: {reason}", log=folder))
+    # One job has one root cause, and it shows first.
+    first = next((check for check in checks if check.result == "fail"), None)
+    return [_explained(check) if check is first else check for check in checks]
+
+
+def _explained(check: Check) -> Check:
+    outputs = [_end_of(path) for pattern in _OUTPUTS for path in sorted(check.log.glob(pattern))] if check.log else []
+    for finding in explain_text("\n".join([*outputs, check.reason])):
+        if finding.severity == "error":
+            return check.model_copy(update={"cause": finding.cause, "fix": finding.fix})
+    return check
+
+
+def _end_of(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, os.path.getsize(path) - _BYTES_READ))
+        return file.read().decode(errors="replace")
