@@ -27,8 +27,11 @@ class Journal:
         self._step = "The work"
 
     def write(self, text: str) -> None:
-        with self.path.open("a", encoding="utf-8") as file:
-            print(redact(text.rstrip("\n")), file=file)
+        try:
+            with self.path.open("a", encoding="utf-8") as file:
+                print(redact(text.rstrip("\n")), file=file)
+        except OSError as error:  # a failed write doesn't name its file, and the user must know which disk is full
+            raise OSError(error.errno, error.strerror, str(self.path)) from error
 
     def step(self, title: str) -> None:
         self._step = title

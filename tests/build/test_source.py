@@ -52,4 +52,4 @@ def test_a_wrong_archive_from_a_mirror_is_refused_and_its_password_kept_out_of_t
             fetch_archive(sources, Journal(tmp_path / "log"))
         server.shutdown()
     assert "s3cret" not in str(missing.value) + (tmp_path / "log").read_text()
-    assert not list((tmp_path / "cache" / "source").iterdir())
+    assert not list((tmp_path / "cache" / "source").glob("[!.]*"))

@@ -27,7 +27,7 @@ def plan():
 
 
 def publish(plan, root, name, settings, modules=()):
-    folder = root / f"build '{name}' $x [y]"
+    folder = root / f"build '{name}' $x y] é"
     folder.mkdir()
     run_env = [assign("HVDKIT_BUILD", folder, ""), *settings]
     write_entry_points(folder, f"horovod/{name}", plan.model_copy(update={"run_env": run_env, "modules": modules}), [])
@@ -65,7 +65,7 @@ def test_a_module_unloads_cleanly_even_after_its_name_moved_to_another_build(pla
     second = publish(plan, tmp_path, "two", [prepend("PATH", "/two/bin", "")])
     publish(plan, tmp_path, "one", [prepend("PATH", "/one/bin", ""), assign("ONE", 1, "")], ["gcc/1", "mpi/1"])
     script = """
-        module load gcc/1; before=$PATH
+        PATH=/usr/bin:/bin; module load gcc/1; before=$PATH
         module load horovod/short; echo "loaded=$ONE $FROM_MPI ${PATH%%:*}"
         ln -sf "$SECOND/modulefile" "$MODULEPATH/horovod/short"
         module unload horovod/short; echo "left=$ONE$FROM_MPI$HVDKIT_BUILD${PATH%"$before"} $LOADEDMODULES"

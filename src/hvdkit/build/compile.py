@@ -51,7 +51,7 @@ def compile_wheel(
     journal.step(f"Compiling Horovod {plan.horovod} with {plan.mpi.title}, {jobs} at a time")
     # Beside the environment, not in it: a user's own must gain no package that it doesn't need.
     tools = scratch / "tools"
-    install_wheels([*BUILD_TOOLS, *recipe().requirements], python.path, sources, journal, "--target", tools)
+    install_wheels([*BUILD_TOOLS, *recipe().requirements], python.path, sources, journal, "--target", tools, into=tools)
     # The frameworks hand CMake their folders unquoted, so it sees the environment under a plain name.
     (scratch / "python").symlink_to(python.prefix)
     inside = python.path.is_relative_to(python.prefix)

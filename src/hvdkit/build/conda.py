@@ -9,10 +9,11 @@ from pathlib import Path
 
 import rattler
 from rattler import RepoDataRecord
+from rattler.package_cache import PackageCache, ValidationMode
 from rattler.package_streaming import download_to_path
 
 from hvdkit.build.sources import Sources
-from hvdkit.journal import Journal
+from hvdkit.journal import Journal, redact
 from hvdkit.plan.recipe import recipe
 from hvdkit.plan.stack import Stack, conda_pin
 from hvdkit.site.tools import PACKAGED_CUDA
@@ -45,13 +46,24 @@ def solve(
     virtual = [package.into_generic() for package in rattler.VirtualPackage.detect()]
     virtual = [package for package in virtual if not package.name.normalized.startswith("__cuda")]
     if cuda:
-        virtual.append(rattler.GenericVirtualPackage(rattler.PackageName("__cuda"), rattler.Version(cuda), rattler.BuildString("0")))
-    config = rattler.SourceConfig(cache_action="no-cache" if sources.refresh else "cache-or-fetch")
-    gateway = rattler.Gateway(cache_dir=sources.cache / "conda" / "repodata", default_config=config)
-    with _as_step_failure(journal):
+        virtual.append(
+            rattler.GenericVirtualPackage(
+                rattler.PackageName("__cuda"), rattler.Version(cuda), rattler.BuildString("0")
+            )
+        )
+
+    def attempt(refresh: bool) -> list[RepoDataRecord]:
+        config = rattler.SourceConfig(cache_action="no-cache" if refresh else "cache-or-fetch")
+        gateway = rattler.Gateway(cache_dir=sources.cache / "conda" / "repodata", default_config=config)
         return asyncio.run(
             rattler.solve(sources.channels(channels), specs, gateway, virtual_packages=virtual, constraints=constraints)
         )
+
+    if not sources.refresh:
+        with contextlib.suppress(Exception):  # the cached index may be damaged, or too old to have a package
+            return attempt(refresh=False)
+    with _as_step_failure(journal):
+        return attempt(refresh=True)
 
 
 def solve_stack(
@@ -99,13 +111,11 @@ def add_to_channel(records: list[RepoDataRecord], channel: Path, journal: Journa
 def install(records: list[RepoDataRecord], root: Path, sources: Sources, journal: Journal) -> None:
     megabytes = sum(record.size or 0 for record in records) >> 20
     journal.progress(f"Downloading and linking {len(records)} conda packages ({megabytes} MiB, less what is cached)")
+    checked = ValidationMode.full()
+    cache = PackageCache.new_layered([sources.cache / "conda" / "packages"], validation_mode=checked)
+    # Copies: through a hard link, damage to the cache would reach published builds.
+    config = rattler.Config.from_toml("allow-hard-links = false\nrun-post-link-scripts = 'insecure'")
     with _as_step_failure(journal):
-        asyncio.run(
-            rattler.install(
-                records,
-                root,
-                cache_dir=sources.cache / "conda" / "packages",
-                execute_link_scripts=True,
-                show_progress=False,
-            )
-        )
+        asyncio.run(rattler.install(records, root, package_cache=cache, config=config, show_progress=False))
+    for record in root.glob("conda-meta/*.json"):  # each has its package's URL, and everyone can read it
+        record.write_text(redact(record.read_text(encoding="utf-8")), encoding="utf-8")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hvdkit.plan.environment import Environment, expected_environment, found_environment
 from hvdkit.plan.plan import Plan, make_plan
-from hvdkit.plan.recipe import source_digest
+from hvdkit.plan.recipe import source_digest, spack_digest
 from hvdkit.plan.stack import Stack
 from hvdkit.probe.interpreter import probe_interpreter
 from hvdkit.record import digest
@@ -28,6 +28,7 @@ class Request:
     wheel_cache: bool = True
     jobs: int | None = None
     offline: Path | None = None
+    via_spack: bool = False
 
     def resolve(self, places: Places) -> tuple[Target, Environment]:
         if isinstance(self.into, Stack):
@@ -49,4 +50,5 @@ class Request:
             [applied(settings) for settings in (plan.build_env, plan.run_env, target.shell.settings)],
             self.into.model_dump(exclude={"path"}) if isinstance(self.into, Stack) else None,
             source_digest(),
+            *([spack_digest()] if self.via_spack else []),
         )

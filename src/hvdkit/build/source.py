@@ -1,7 +1,6 @@
 """Horovod's source: downloaded, checked, unpacked and patched."""
 
 import hashlib
-import os
 import shutil
 import tarfile
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ from hvdkit.build.sources import Sources
 from hvdkit.errors import InputError
 from hvdkit.journal import Journal
 from hvdkit.plan.recipe import added_files, patches, recipe
+from hvdkit.store.files import replacing
 
 
 def fetch_archive(sources: Sources, journal: Journal) -> Path:
@@ -21,15 +21,10 @@ def fetch_archive(sources: Sources, journal: Journal) -> Path:
     if sources.offline:
         raise InputError(f"{archive} is missing or damaged. Copy it again from `hvdkit download`.")
     journal.step(f"Downloading {archive.name}")
-    archive.parent.mkdir(parents=True, exist_ok=True)
-    draft = archive.with_name(f".{archive.name}.{os.getpid()}")
-    try:
+    with replacing(archive) as draft:
         _download(sources.index, draft, journal)
         if not _is_intact(draft):
             raise journal.failure(f"what arrived doesn't have the sha256 {recipe().sha256}")
-        draft.replace(archive)
-    finally:
-        draft.unlink(missing_ok=True)
     return archive
 
 

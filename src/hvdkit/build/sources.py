@@ -41,7 +41,9 @@ class Sources:
 
     def installer_env(self) -> dict[str, str]:
         """For uv and pip. The index goes here, as its URL may hold a password that `ps` would show."""
-        env = clean_env() | {name: value for name, value in os.environ.items() if _NETWORK.fullmatch(name)}
+        # Copies: through a hard link, damage to the cache would reach published builds.
+        env = clean_env() | {"UV_LINK_MODE": "copy"}
+        env |= {name: value for name, value in os.environ.items() if _NETWORK.fullmatch(name)}
         env |= {"UV_CACHE_DIR": str(self.cache / "uv"), "UV_NO_CONFIG": "1", "UV_PYTHON_DOWNLOADS": "never"}
         env |= {"PIP_CACHE_DIR": str(self.cache / "pip"), "PYTHONNOUSERSITE": "1"}
         if not self.offline and self.index:

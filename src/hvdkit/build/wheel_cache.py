@@ -1,6 +1,5 @@
 """Built wheels, kept under a hash of all that affects them."""
 
-import os
 import platform
 import re
 import shutil
@@ -16,6 +15,7 @@ from hvdkit.probe.interpreter import Interpreter
 from hvdkit.record import digest
 from hvdkit.settings import applied
 from hvdkit.site.target import Target
+from hvdkit.store.files import replacing
 
 _LINKED = re.compile(r".*(torch|tensorflow|mpi|mvapich|nccl|abseil|protobuf)|cmake")
 
@@ -49,6 +49,5 @@ def cached_wheel(cache: Path, key: str) -> Path | None:
 
 
 def keep_wheel(cache: Path, key: str, wheel: Path) -> None:
-    folder = cache / "wheels" / key
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(wheel, folder / f".{os.getpid()}").replace(folder / wheel.name)
+    with replacing(cache / "wheels" / key / wheel.name) as draft:
+        shutil.copyfile(wheel, draft)

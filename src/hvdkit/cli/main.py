@@ -5,9 +5,11 @@ import sys
 
 import typer
 
-from hvdkit.cli import default, detect, download, install, listing, plan, remove, verify
-from hvdkit.cli.output import fail, show_progress
+from hvdkit.cli import default, detect, download, install, job, listing, plan, remove, report, spack, tune, verify
+from hvdkit.cli.output import fail, say, show_progress
 from hvdkit.errors import HvdkitError
+
+_INTERRUPTED = 128 + signal.SIGINT
 
 app = typer.Typer(
     help="Build Horovod against this cluster's MPI and NCCL, publish it as a module, and prove that it works.",
@@ -19,11 +21,15 @@ app = typer.Typer(
 app.command()(detect.detect)
 app.command()(plan.plan)
 app.command()(install.install)
+app.command()(spack.spack)
 app.command()(download.download)
 app.command("list")(listing.list_modules)
 app.command()(default.default)
 app.command()(remove.remove)
 app.command()(verify.verify)
+app.command()(tune.tune)
+app.command()(job.job)
+app.command()(report.report)
 
 
 def main() -> None:
@@ -34,5 +40,9 @@ def main() -> None:
     try:
         with show_progress():
             app(prog_name="hvdkit")
+    except SystemExit as end:
+        if end.code == _INTERRUPTED:
+            say("Interrupted. What was published before is untouched; run the command again to finish.")
+        raise
     except (HvdkitError, OSError) as error:
         sys.exit(fail(error, as_json="--json" in sys.argv))

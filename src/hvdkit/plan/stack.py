@@ -16,6 +16,7 @@ from hvdkit.site.values import absolute, checked_variables, suggestion
 
 DEFAULT = "tensorflow"
 GLOO_VARIABLE = "HOROVOD_WITH_GLOO"
+MAX_DEPTH = 10
 
 _KEYS = ("name", "channels", "dependencies", "variables", "prefix")
 _PIP_INDEX_OPTION = re.compile(r"(--index-url|-i|--extra-index-url|--find-links|-f)[ =]\s*(\S+)")
@@ -70,11 +71,23 @@ def find_stack(wanted: str | None) -> Stack:
 def load_stack(path: Path) -> Stack:
     try:
         # BaseLoader keeps every scalar as written: 3.10 must not become 3.1.
-        return _parse(yaml.load(read_input(path), yaml.BaseLoader), path)
-    except (yaml.YAMLError, RecursionError) as error:
+        return _parse(yaml.load(_shallow(read_input(path)), yaml.BaseLoader), path)
+    except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML: {error}") from error
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def _shallow(text: str) -> str:
+    """Aliases are refused too: through them, a small file can stand for a deep or a huge one."""
+    depth = 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels")
+        if isinstance(event, yaml.AliasEvent):
+            raise ValueError(f"*{event.anchor}: aliases can't be used here; write the value out")
+    return text
 
 
 def _parse(content: Any, path: Path) -> Stack:

@@ -14,7 +14,7 @@ from hvdkit.errors import InputError
 from hvdkit.site.model import Site
 from hvdkit.site.values import absolute, suggestion
 
-MAX_BYTES = 1 << 20
+MAX_BYTES = 256 << 10
 
 
 def read_input(path: Path) -> str:
@@ -27,7 +27,7 @@ def read_input(path: Path) -> str:
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
     if len(text) > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 10} KiB")
     return text
 
 

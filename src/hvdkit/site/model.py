@@ -136,6 +136,10 @@ class Site(Section):
         """Where this was read from; None for a site that has no file."""
         return self._file
 
+    def shareable(self) -> dict[str, Any]:
+        """What was declared, less the URLs, which may hold passwords."""
+        return self.model_dump(mode="json", exclude_unset=True, exclude={"mirrors": True, "verify": {"benchmarks"}})
+
     @field_validator("format")
     @classmethod
     def _known_format(cls, version: int) -> int:

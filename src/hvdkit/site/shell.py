@@ -17,7 +17,7 @@ HOROVOD_MODULE_NAMES = ("horovod", "Horovod", "py-horovod")
 
 _KEPT = re.compile(r"HOME|USER|LOGNAME|LANG|LC_ALL|TMPDIR|TZ")
 _MODULE_SYSTEM = re.compile(r"MODULEPATH(_ROOT)?|MODULESHOME|MODULERCFILE|MODULES_[A-Z_]+|LMOD_(?!FAMILY_)[A-Z_]+")
-_BOOKKEEPING = re.compile(r"_.*|.*_modshare|LOADEDMODULES|MODULE.*|LMOD_.*|PWD|OLDPWD|SHLVL|.*CONDA_BACKUP.*")
+_BOOKKEEPING = re.compile(r"_.*|.*_modshare|LOADEDMODULES|MODULE.*|LMOD_.*|PWD|OLDPWD|SHLVL|.*CONDA_.*BACKUP.*")
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,12 @@
 """File operations that readers never see half done."""
 
+import contextlib
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
+
+import filelock
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -15,6 +19,19 @@ def write_atomically(path: Path, text: str) -> None:
     draft.replace(path)
 
 
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that becomes `path`. It has one name, so that what a killed process left is overwritten."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(".draft")
+    with filelock.FileLock(path.with_name(".lock")):
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
 def link_atomically(link: Path, target: Path) -> None:
     draft = link.with_name(f".{link.name}.new")
     draft.unlink(missing_ok=True)
@@ -23,7 +40,7 @@ def link_atomically(link: Path, target: Path) -> None:
 
 
 def open_to_all(folder: Path) -> None:
-    """`chmod -R a+rX`. Files linked from a cache keep the mode that they were downloaded under."""
+    """`chmod -R a+rX`. Files copied from a cache keep the mode that they were downloaded under."""
     for parent, _, files in os.walk(folder):
         for path in (parent, *(os.path.join(parent, name) for name in files)):
             mode = os.lstat(path).st_mode

@@ -3,7 +3,7 @@
 builds/<build>/    one build, which never changes; complete once it has a manifest.json
 modules/horovod/   a link for each build, and one for each short name; switching is one rename
 was-live/          an empty file for each build that a short name has pointed at
-logs/              the logs of failed installs
+logs/              the logs of failed installs, until one of that module succeeds
 """
 
 import contextlib
@@ -111,6 +111,8 @@ class Prefix:
         open_to_all(manifest.folder)
         write_atomically(manifest.folder / "manifest.json", manifest.model_dump_json(indent=1) + "\n")
         self.link(manifest)
+        for old in self.logs.glob(f"{manifest.module.removeprefix('horovod/')}-{'[0-9]' * 8}.????.log"):
+            old.unlink()
 
     def link(self, manifest: Manifest) -> None:
         """Give a build its own name, and the short one if that is free. Safe to repeat after an interruption."""

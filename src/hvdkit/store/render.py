@@ -21,7 +21,8 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(sh=quoting.sh, csh=quoting.csh, tcl=quoting.tcl)
+    environment.filters.update(sh=quoting.sh, csh=quoting.csh, csh_printf=quoting.csh_printf, tcl=quoting.tcl)
+    environment.tests.update(unsafe_in_csh=quoting.UNSAFE_IN_CSH_MODULES.search)
     return environment
 
 
