@@ -26,7 +26,7 @@ def module_env(tool, *modulepath):
     return {"LMOD_CMD": None, "MODULES_CMD": None, variable: command, "MODULEPATH": ":".join(map(str, modulepath))}
 
 
-def in_module_shell(tool, shell, script, *modulepath, env=None, **options):
+def in_module_shell(tool, shell, script, *modulepath, env=None, runner=run, **options):
     """Run a script in bash or tcsh, with the `module` command of real Lmod or real Environment Modules."""
     command = MODULE_TOOLS[tool][1]
     if shell == "bash":
@@ -35,7 +35,7 @@ def in_module_shell(tool, shell, script, *modulepath, env=None, **options):
         # Each tool's own alias: they quote differently.
         output = f"`{command} tcsh \\!*`" if tool == "lmod" else f'"`{command} tcsh \\!*:q`"'
         words, options["input"] = ["tcsh", "-f"], f"alias module 'eval {output}'\n{script}\n"
-    return run(*words, env={**module_env(tool, *modulepath), **(env or {})}, **options)
+    return runner(*words, env={**module_env(tool, *modulepath), **(env or {})}, **options)
 
 
 def write_module(modulepath, name, *lines):

@@ -1,17 +1,18 @@
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from hvdkit.cli import options
 from hvdkit.cli.output import say, show, show_json
-from hvdkit.cli.verify import ResultsDir
 from hvdkit.errors import HvdkitError
 
 
 def default(
-    module: options.Module,
+    module: Annotated[
+        str | None, Argument(metavar="[MODULE]", help="A build or a module. Default: the newest.")
+    ] = None,
+    previous: Annotated[bool, Option("--previous", help="Go back to the build that the module loaded before.")] = False,
     force: Annotated[bool, Option("--force", help="Switch to a build that has not passed verify.")] = False,
-    results: ResultsDir = None,
     site: options.SiteFile = None,
     prefix: options.PrefixDir = None,
     json: options.Json = False,
@@ -21,37 +22,35 @@ def default(
     Given a module's short name instead of a build's, make that the one which a bare `module load horovod` loads.
 
     \b
-    Example:
+    Examples:
       hvdkit default horovod/0.28.1-tensorflow-openmpi-20260131.4f2a
+      hvdkit default horovod/0.28.1-tensorflow-openmpi --previous
     """
     from hvdkit.store.results import has_passed
-    from hvdkit.verify.subject import Subject
-
-    def verified() -> bool:
-        """The site file that `verify` went by says where the results are."""
-        return has_passed(Subject.find(found, store, module).site, store, manifest, results)
 
     found, store = options.open_prefix(site, prefix)
     store.find(module)  # a wrong name or prefix is refused before anything is created
     with store.locked():
         manifest = store.find(module)
         siblings = [other for other in store.manifests() if other.module == manifest.module]
-        previous = next((other for other in siblings if store.is_live(other)), None)
-        if manifest.build.endswith(module):
-            if not (force or store.is_live(manifest) or store.was_live(manifest) or verified()):
+        live = next((other for other in siblings if store.is_live(other)), None)
+        if previous:
+            manifest = store.previous(manifest.module)
+        if previous or module is None or manifest.build.endswith(module):
+            if not (force or store.is_live(manifest) or store.was_live(manifest) or has_passed(found, store, manifest)):
                 raise HvdkitError(
                     f"{manifest.build} has not passed its checks. Run `hvdkit verify {manifest.build}`, or add --force."
                 )
             store.switch(manifest)
             outcome = f"{manifest.module} now loads {manifest.build}."
-            if previous and previous.build != manifest.build:
-                outcome += f"\nTo go back: hvdkit default {previous.build}"
+            if live and live.build != manifest.build:
+                outcome += f"\nTo go back: hvdkit default {live.build}"
         else:
             store.set_default(manifest.module)
             outcome = f"`module load horovod` now loads {manifest.module}."
             if siblings[-1].build != manifest.build:
                 say(f"A newer build is waiting. To switch to it: hvdkit default {siblings[-1].build}")
     if json:
-        show_json({"module": manifest.module, "build": manifest.build, "previous": previous and previous.build})
+        show_json({"module": manifest.module, "build": manifest.build, "previous": live and live.build})
     else:
         show(outcome)

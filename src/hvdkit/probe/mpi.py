@@ -1,5 +1,6 @@
 """Finds the library behind an MPI compiler wrapper, and asks it what it is: a soname identifies nothing."""
 
+import filecmp
 import re
 import sys
 from pathlib import Path
@@ -20,7 +21,10 @@ def find_library(wrapper: Path, prefix: Path, env: Environ) -> Path:
     for folder in folders:
         for name in _LIBRARY_NAMES:
             if (folder / name).exists():
-                return (folder / name).resolve()
+                # The loader takes the numbered name, and in Intel's wheels that is a copy, not a link.
+                numbered = [path for path in folder.glob(f"{name}.*") if path.suffix[1:].isdigit()]
+                same = [path for path in sorted(numbered) if filecmp.cmp(path, folder / name, shallow=False)]
+                return next(iter(same), folder / name).resolve()
     raise InputError(
         f"{wrapper} has no shared MPI library: no libmpi.so in {', '.join(map(str, folders))}. "
         "Horovod needs a shared MPI with its development files."

@@ -66,7 +66,14 @@ class Prefix:
 
     def was_live(self, manifest: Manifest) -> bool:
         """Going back to a build that users already had needs no new proof."""
-        return (self.path / "was-live" / manifest.folder.name).exists()
+        return self._live_mark(manifest).exists()
+
+    def previous(self, module: str) -> Manifest:
+        """The build that a short name loaded before its present one."""
+        earlier = [old for old in self.manifests() if old.module == module and self.was_live(old)]
+        if earlier := [old for old in earlier if not self.is_live(old)]:
+            return max(earlier, key=lambda old: self._live_mark(old).stat().st_mtime_ns)
+        raise InputError(f"{module} has no earlier build to go back to.")
 
     def name_of(self, manifest: Manifest) -> str:
         """The shortest name that loads this build."""
@@ -125,7 +132,7 @@ class Prefix:
 
     def switch(self, manifest: Manifest) -> None:
         (self.path / "was-live").mkdir(exist_ok=True)
-        (self.path / "was-live" / manifest.folder.name).touch()
+        self._live_mark(manifest).touch()
         link_atomically(self.modulepath / manifest.module, manifest.folder / "modulefile")
 
     def set_default(self, module: str) -> None:
@@ -144,8 +151,11 @@ class Prefix:
         (self.modulepath / manifest.build).unlink(missing_ok=True)
         folder = self.builds / manifest.folder.name
         (folder / "manifest.json").unlink()
-        (self.path / "was-live" / folder.name).unlink(missing_ok=True)
+        self._live_mark(manifest).unlink(missing_ok=True)
         shutil.rmtree(folder)
+
+    def _live_mark(self, manifest: Manifest) -> Path:
+        return self.path / "was-live" / manifest.folder.name
 
     def _clear_leftovers(self) -> None:
         for folder in self.builds.iterdir():

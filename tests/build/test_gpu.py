@@ -1,0 +1,19 @@
+"""A GPU build, on a machine with no GPU: compiled, linked and loaded, but never run on one."""
+
+from pathlib import Path
+
+from support.commands import Installed, hvdkit_json
+
+
+def test_tensorflow_links_the_nccl_that_it_loads_itself(scratch):
+    folders = ["--prefix", scratch / "prefix"]
+    install = Installed(hvdkit_json("install", "tensorflow-cuda12", "--cuda-arch", "80", *folders))
+    assert install.module == "horovod/0.28.1-tensorflow-cuda12-openmpi-nccl"
+    plan, audit = install.manifest["plan"], install.manifest["audit"]
+    wheel = Path(plan["environment"]["site_packages"], "nvidia/nccl/lib/libnccl.so.2")
+    assert "nvidia-nccl-cu12" in install.manifest["python_packages"]
+    assert [path for path in audit["libraries"] if "nccl" in Path(path).name] == [str(wheel)]
+    assert (audit["cuda_arch"], audit["ranks"]) == ([80], "passed")
+    assert "LD_LIBRARY_PATH" not in install.activate.read_text()
+    gpu_checks = [check for check in hvdkit_json("verify", *folders)["checks"] if "gpu-" in check["name"]]
+    assert {(check["result"], "declares no GPU" in check["reason"]) for check in gpu_checks} == {("skip", True)}
