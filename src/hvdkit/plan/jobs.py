@@ -2,11 +2,13 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 
 from hvdkit.errors import InputError
 from hvdkit.plan.launch import launch_line, with_sizes
 from hvdkit.plan.mpi_settings import from_site
 from hvdkit.plan.plan import Plan
+from hvdkit.plan.tuning import Layout, Tuning, job_defaults
 from hvdkit.record import Record
 from hvdkit.settings import Setting, merged
 from hvdkit.site.model import MpiEntry, Overrides, Partition, Site
@@ -24,7 +26,12 @@ class JobPlan(Record):
     network: str | None
     directives: list[str]  # beyond size and time; under PBS, one with no dash belongs in the `select` statement
     env: list[Setting]  # on top of the module's
+    defaults: list[Setting] = []  # for speed; they give way to any value that is already set
     launcher: list[str]
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(**self.model_dump(include=set(Layout.model_fields)))
 
     def launch(self, nodes: int) -> list[str]:
         per_node, cores = self.ranks_per_node, self.cores_per_rank or 1
@@ -33,16 +40,28 @@ class JobPlan(Record):
         )
 
 
-def plan_jobs(site: Site, plan: Plan, partition: str | None, also_forward: list[str]) -> list[JobPlan]:
-    """For the named partition; else for those that suit the build, with GPUs or without."""
+def plan_jobs(
+    site: Site, plan: Plan, partition: str | None, also_forward: list[str], tunings: Mapping[str, Tuning] | None = None
+) -> list[JobPlan]:
+    """For the named partition; else for those that suit the build, with GPUs or without.
+
+    `tunings` are by partition. With None in their place, the jobs run on Horovod's own defaults.
+    """
     partitions = site.partitions(partition)
     suited = {name: found for name, found in partitions.items() if bool(found.gpus_per_node) == (plan.gpu != "none")}
     if not partitions:
-        return [_plan_job(site, plan, None, Partition(), also_forward)]
-    return [_plan_job(site, plan, name, found, also_forward) for name, found in (suited or partitions).items()]
+        return [_plan_job(site, plan, None, Partition(), also_forward, tunings)]
+    return [_plan_job(site, plan, name, found, also_forward, tunings) for name, found in (suited or partitions).items()]
 
 
-def _plan_job(site: Site, plan: Plan, name: str | None, partition: Partition, also_forward: list[str]) -> JobPlan:
+def _plan_job(
+    site: Site,
+    plan: Plan,
+    name: str | None,
+    partition: Partition,
+    also_forward: list[str],
+    tunings: Mapping[str, Tuning] | None,
+) -> JobPlan:
     kind, mpi = site.scheduler.kind, plan.mpi.name
     layers = [site.mpi.get(mpi, MpiEntry()), partition, partition.mpi.get(mpi, Overrides())]
     launching = Overrides(
@@ -56,9 +75,12 @@ def _plan_job(site: Site, plan: Plan, name: str | None, partition: Partition, al
     cores = partition.cores_per_node and max(1, partition.cores_per_node // ranks)
     queue = None if kind == LOCAL else partition.queue or name
     options = [site.scheduler.options, *(layer.scheduler_options for layer in layers)]
-    variables = [*also_forward, *(setting.name for setting in (*plan.run_env, *env))]
+    name = name or (LOCAL if kind == LOCAL else "default")
+    layout = Layout(ranks_per_node=ranks, cores_per_rank=cores, gpus_per_node=partition.gpus_per_node)
+    defaults = [] if tunings is None else job_defaults(plan, layout, tunings.get(name))
+    variables = [*also_forward, *(setting.name for setting in (*plan.run_env, *env, *defaults))]
     return JobPlan(
-        partition=name or (LOCAL if kind == LOCAL else "default"),
+        partition=name,
         scheduler=kind,
         queue=queue,
         ranks_per_node=ranks,
@@ -67,6 +89,7 @@ def _plan_job(site: Site, plan: Plan, name: str | None, partition: Partition, al
         network=partition.network,
         directives=[] if kind == LOCAL else _directives(site, queue, partition.gpus_per_node, options),
         env=env,
+        defaults=defaults,
         launcher=launch_line(plan.mpi, kind, launching, bind=bool(cores), variables=variables),
     )
 

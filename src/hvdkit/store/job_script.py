@@ -1,9 +1,9 @@
 """Job scripts, and the lines with which every job enters a module."""
 
-import shlex
-
+from hvdkit.errors import InputError
 from hvdkit.plan.jobs import JobPlan
 from hvdkit.site.shell import module_command
+from hvdkit.store import quoting
 from hvdkit.store.manifest import Manifest
 from hvdkit.store.prefix import Prefix
 from hvdkit.store.render import templates
@@ -13,18 +13,19 @@ def entering(prefix: Prefix, manifest: Manifest, job: JobPlan, name: str) -> str
     """Through the real module where this shell has a module system, else through the activation file."""
     template = templates().get_template("job-setup.sh.j2")
     tool = module_command()
-    return template.render(tool=tool, modulepath=prefix.modulepath, name=name, manifest=manifest, env=job.env).strip()
+    return template.render(tool=tool, modulepath=prefix.modulepath, name=name, manifest=manifest, job=job).strip()
 
 
-def job_script(job: JobPlan, setup: str, nodes: int, minutes: int, command: list[str]) -> str:
-    return (
-        templates()
-        .get_template("job.sh.j2")
-        .render(
-            job=job,
-            nodes=nodes,
-            time=f"{minutes // 60}:{minutes % 60:02}:00",
-            setup=setup,
-            launch=shlex.join([*job.launch(nodes), *command]),
-        )
+def job_script(prefix: Prefix, manifest: Manifest, job: JobPlan, nodes: int, seconds: int, command: list[str]) -> str:
+    if command[0].startswith("-"):
+        raise InputError(f"The command starts with {command[0]!r}, which the launcher would take as its own option.")
+    if ":" in command:
+        raise InputError("Launchers take a lone ':' as the start of another program. Put the command in a script.")
+    template = templates().get_template("job.sh.j2")
+    return template.render(
+        job=job,
+        nodes=nodes,
+        time=f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}",
+        setup=entering(prefix, manifest, job, prefix.name_of(manifest)),
+        launch=" ".join(map(quoting.bash, [*job.launch(nodes), *command])),
     )

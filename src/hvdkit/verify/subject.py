@@ -1,5 +1,7 @@
 """The build to be run, and where: what `verify`, `tune` and `job` start from."""
 
+import logging
+import os
 from dataclasses import dataclass
 
 from hvdkit.errors import InputError
@@ -9,6 +11,9 @@ from hvdkit.site.model import MpiEntry, Scheduler, Site
 from hvdkit.site.scheduler import detect_partitions, detect_scheduler
 from hvdkit.store.manifest import Manifest
 from hvdkit.store.prefix import Prefix
+from hvdkit.store.tuning import Tunings
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -19,16 +24,24 @@ class Subject:
 
     @classmethod
     def find(cls, site: Site, prefix: Prefix, module: str | None) -> "Subject":
-        """With no site file at hand, the one that the build was made with serves."""
+        """With no site file at hand, the one that the build was made with serves, or else the manifest's copy."""
         manifest = prefix.find(module)
         if site.file is None and manifest.site_file:
-            try:
-                site = load_site(manifest.site_file)
-            except InputError as error:
-                raise InputError(f"{error}\n{manifest.build} was built with it. Name another with --site.") from error
+            readable = os.access(manifest.site_file, os.R_OK)
+            site = load_site(manifest.site_file) if readable else Site.model_validate(manifest.site)
         return cls(site, prefix, manifest)
 
-    def jobs(self, partition: str | None, *, across_nodes: bool, local: bool = False) -> list[JobPlan]:
+    def job(self, partition: str | None, *, across_nodes: bool, local: bool = False, tuned: bool = True) -> JobPlan:
+        """On the named partition, or the first that suits the build."""
+        first, *others = self.jobs(partition, across_nodes=across_nodes, local=local, tuned=tuned)
+        if others:
+            names = ", ".join(job.partition for job in others)
+            log.info(f"Using the partition {first.partition}. --partition chooses another: {names}")
+        return first
+
+    def jobs(
+        self, partition: str | None, *, across_nodes: bool, local: bool = False, tuned: bool = True
+    ) -> list[JobPlan]:
         """On the site's scheduler. A site that names none is asked for one only when one host won't do."""
         site = self.site
         if local and site.scheduler.kind != LOCAL:
@@ -38,7 +51,8 @@ class Subject:
         if across_nodes and site.scheduler.kind == LOCAL:
             raise InputError("More than one node needs Slurm or PBS, and this run would stay on this host.")
         forwarded = [setting.name for setting in self.manifest.site_settings]
-        return plan_jobs(site, self.manifest.plan, partition, forwarded)
+        tunings = Tunings(self.prefix, self.manifest.module).by_partition() if tuned else None
+        return plan_jobs(site, self.manifest.plan, partition, forwarded, tunings)
 
 
 def _on_this_host(site: Site, partition: str | None) -> Site:

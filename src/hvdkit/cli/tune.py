@@ -1,0 +1,82 @@
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hvdkit.cli import options
+from hvdkit.cli.job import seconds
+from hvdkit.cli.output import show, show_json, show_table
+from hvdkit.cli.verify import Module, ResultsDir, Variables, assignments
+from hvdkit.errors import InputError
+
+if TYPE_CHECKING:
+    from hvdkit.verify.tune import Outcome
+
+
+def tune(
+    module: Module = None,
+    apply: Annotated[bool, Option("--apply", help="Keep a confirmed gain for this module and partition.")] = False,
+    forget: Annotated[bool, Option("--forget", help="Only drop what was kept for them.")] = False,
+    budget: Annotated[str, Option(metavar="20m|1h", help="How long the job may search and confirm.")] = "20m",
+    nodes: Annotated[int | None, Option(min=1, metavar="N", help="Default: 2 with a scheduler, else 1.")] = None,
+    partition: options.Partition = None,
+    local: Annotated[bool, Option("--local", help="Run on this host, although the site has a scheduler.")] = False,
+    framework: Annotated[str | None, Option(metavar="NAME", help="Default: the module's first.")] = None,
+    variables: Variables = None,
+    results: ResultsDir = None,
+    site: options.SiteFile = None,
+    prefix: options.PrefixDir = None,
+    json: options.Json = False,
+) -> None:
+    """Search for faster run-time settings, and confirm them against Horovod's defaults.
+
+    It tries MPI's yielding when idle, the cycle time, thread counts, affinity and the fusion threshold, in one job.
+
+    \b
+    Examples:
+      hvdkit tune --partition cpu --apply
+      hvdkit tune --nodes 8 --budget 1h -S model=vgg16
+    """
+    from hvdkit.plan.jobs import LOCAL
+    from hvdkit.store.results import Results
+    from hvdkit.store.tuning import Tunings
+    from hvdkit.verify import tune as tuning
+    from hvdkit.verify.subject import Subject
+
+    if apply and forget:
+        raise InputError("Give --apply or --forget, not both.")
+    limit, given = seconds(budget, "--budget"), assignments(variables)
+    subject = Subject.find(*options.open_prefix(site, prefix), module)
+    job = subject.job(partition, across_nodes=(nodes or 1) > 1, local=local, tuned=False)
+    where = {"module": subject.manifest.module, "partition": job.partition}
+    whose = "{module} on {partition}".format_map(where)
+    if forget:
+        gone = Tunings(subject.prefix, subject.manifest.module).forget(job.partition)
+        said = f"Dropped the tuning of {whose}." if gone else f"You have kept no tuning for {whose}."
+        return show_json({**where, "forgotten": gone}) if json else show(said)
+    nodes = nodes or (1 if job.scheduler == LOCAL else 2)
+    store = Results(subject.site, subject.prefix, results)
+    outcome = tuning.tune(subject, job, store, nodes=nodes, seconds=limit, framework=framework, variables=given)
+    kept = tuning.keep(subject, job, outcome) if apply and outcome.confirmed else None
+    if json:
+        return show_json({**where, "applied": kept is not None, "file": kept, **outcome.model_dump()})
+    _summarize(outcome)
+    if kept:
+        show(f"Kept for {whose}, in {kept}")
+    elif outcome.confirmed:
+        show(f"Nothing was changed. Export these in your jobs, or keep them for {whose} with --apply.")
+    else:
+        show("Nothing was changed.")
+    return show(f"Logs: {outcome.logs}")
+
+
+def _summarize(outcome: "Outcome") -> None:
+    show(f"\n{outcome.ranks} ranks; {outcome.workload}")
+    rows = [("RUN", "IMAGES/S", "SETTINGS")]
+    for trial in outcome.trials:
+        settings = " ".join(map("=".join, trial.settings.items())) or "Horovod's defaults"
+        speed, trouble = (f"{trial.speed:.4g}", "") if trial.speed else ("failed", f": {trial.trouble}")
+        rows.append((trial.role, speed, settings + trouble))
+    show_table(rows, "  ")
+    show(f"\n{outcome.reason[0].upper()}{outcome.reason[1:]}{':' if outcome.confirmed else '.'}")
+    for name, value in outcome.settings.items() if outcome.confirmed else ():
+        show(f"  export {name}={value}")

@@ -1,0 +1,106 @@
+"""Line charts as SVG. A report can hold a thousand, which a plotting library would take minutes to draw."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+from markupsafe import Markup
+
+from hvdkit.journal import redact
+
+WIDTH, HEIGHT = 520, 250
+LEFT, RIGHT, TOP, BOTTOM = 52, WIDTH - 24, 30, HEIGHT - 40
+MOST_TICKS = 7
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    note: str = ""  # shown under the pointer
+    spread: tuple[float, float] | None = None
+    alarming: bool = False
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    dots: list[Dot]
+    colour: int | None = None  # None: grey
+    dashed: bool = False  # a reference, not a measurement
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x_title: str
+    lines: list[Line]
+    x_ticks: dict[float, str] = field(default_factory=dict)
+    log_x: bool = False
+    log_y: bool = False
+
+    def svg(self) -> Markup:
+        """Empty where there is nothing to draw."""
+        lines = [(line, dots) for line in self.lines if (dots := [dot for dot in line.dots if 0 < dot.y < math.inf])]
+        if not lines:
+            return Markup()
+        dots = [dot for _, dots in lines for dot in dots]
+        heights = [height for dot in dots for height in (dot.y, *(dot.spread or ())) if 0 < height < math.inf]
+        levels = _powers(min(heights), max(heights)) if self.log_y else _steps(max(heights))
+        x = _scale(min(dot.x for dot in dots), max(dot.x for dot in dots), LEFT + 12, RIGHT, self.log_x)
+        y = _scale(levels[0], levels[-1], BOTTOM, TOP, self.log_y)
+        ticks = sorted(self.x_ticks.items())[:: -math.ceil(max(1, len(self.x_ticks)) / MOST_TICKS)]
+        frame = {"width": WIDTH, "height": HEIGHT, "left": LEFT, "right": RIGHT, "bottom": BOTTOM}
+        template = pages().get_template("chart.svg.j2")
+        return Markup(template.render(frame, chart=self, lines=lines, x=x, y=y, levels=levels, ticks=ticks))
+
+
+def number(value: float) -> str:
+    """Three digits, and never an exponent where people don't expect one."""
+    if value >= 1e6:
+        return f"{value / 1e6:.3g}M"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+@functools.cache
+def pages() -> jinja2.Environment:
+    """Whatever a template prints is escaped, and has lost the credentials of any URL in it."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        undefined=jinja2.StrictUndefined,
+        autoescape=True,
+        auto_reload=False,
+        finalize=_without_credentials,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = number
+    return environment
+
+
+def _without_credentials(value: object) -> object:
+    return redact(str(value)) if isinstance(value, str | Path) and not isinstance(value, Markup) else value
+
+
+def _scale(least: float, most: float, start: int, end: int, log: bool) -> Callable[[float], float]:
+    warp: Callable[[float], float] = math.log if log else float
+
+    def place(value: float) -> float:
+        share = (warp(min(max(value, least), most)) - warp(least)) / (warp(most) - warp(least)) if most > least else 0.5
+        return round(start + share * (end - start), 1)
+
+    return place
+
+
+def _steps(most: float) -> list[float]:
+    """From 0, in at most six round steps."""
+    unit = 10.0 ** math.floor(math.log10(most / 6))
+    step = next(unit * factor for factor in (1, 2, 2.5, 5, 10, 20) if unit * factor * 6 >= most)
+    return [step * count for count in range(math.ceil(most / step) + 1)]
+
+
+def _powers(least: float, most: float) -> list[float]:
+    return [10.0**power for power in range(math.floor(math.log10(least)), math.ceil(math.log10(most)) + 1)]

@@ -1,0 +1,122 @@
+"""The whole of `hvdkit tune`: run the search as one ReFrame job, and read what it found."""
+
+import logging
+import os
+from collections.abc import Mapping
+from datetime import datetime, timezone
+from pathlib import Path
+
+from hvdkit.errors import InputError, StepError
+from hvdkit.plan.jobs import JobPlan
+from hvdkit.plan.tuning import Tuning, job_defaults
+from hvdkit.record import Record
+from hvdkit.site.values import squashed, suggestion
+from hvdkit.store.results import Results, stamp
+from hvdkit.store.tuning import Tunings
+from hvdkit.verify.reframe import run_reframe
+from hvdkit.verify.run import site_variables
+from hvdkit.verify.subject import Subject
+
+log = logging.getLogger(__name__)
+
+_FOR_SPEED = ("HOROVOD_CYCLE_TIME", "HOROVOD_FUSION_THRESHOLD", "HOROVOD_THREAD_AFFINITY")
+_THREADS = ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS")
+_OF_THE_WORKLOAD = ("model", "batch", "steps", "stall_seconds", "python", "max_pending_time")
+
+
+class Trial(Record):
+    role: str  # search; then defaults, tuned and unconnected
+    settings: dict[str, str]
+    speed: float | None  # images a second
+    trouble: str | None
+
+
+class Outcome(Record):
+    workload: str
+    nodes: int
+    ranks: int
+    settings: dict[str, str]
+    confirmed: bool
+    reason: str
+    speedup: float | None
+    of_limit: float | None
+    defaults: list[float]  # images a second, in each of the alternating runs
+    tuned: list[float]
+    unconnected: list[float]
+    trials: list[Trial]
+    logs: Path
+
+
+def tune(
+    subject: Subject,
+    job: JobPlan,
+    results: Results,
+    *,
+    nodes: int,
+    seconds: int,
+    framework: str | None,
+    variables: Mapping[str, str],
+) -> Outcome:
+    """`job` runs on Horovod's own defaults. The search starts from what jobs on its partition get today."""
+    plan = subject.manifest.plan
+    _check_layout(subject, job, nodes)
+    fixed = _already_set(subject, job)
+    today = job_defaults(plan, job.layout, Tunings(subject.prefix, plan.module).by_partition().get(job.partition))
+    ours = {
+        "nodes": str(nodes),
+        "budget": str(seconds),
+        "start": " ".join(f"{setting.name}={setting.value}" for setting in today if setting.name not in fixed),
+        "yield_when_idle": " ".join(map("=".join, plan.mpi.row.yield_when_idle.items())),
+        "fixed": " ".join(fixed),
+    }
+    from_site = {name: value for name, value in site_variables(subject).items() if name in _OF_THE_WORKLOAD}
+    folder = results.writable() / "logs" / stamp(datetime.now(timezone.utc))
+    selection = ["--tag=^tuning$", f"--tag=^{_framework(subject, framework)}$", "--run"]
+    log.info(f"Tuning {plan.module} on {job.partition}, for up to {seconds / 60:.3g} minutes", extra={"step": True})
+    if fixed:
+        log.info(f"Already set by you or the site, and so not tuned: {', '.join(fixed)}")
+    cases = run_reframe(subject, [job], folder, {**from_site, **ours, **variables}, selection)[job.partition]
+    if not cases:
+        raise StepError("ReFrame ran no job.", log=folder / "reframe.out")
+    (case,) = cases
+    if case["result"] != "pass":
+        reason = case["verdicts"][0]["reason"] if case["verdicts"] else " ".join(str(case["fail_reason"]).split())
+        raise StepError(f"Tuning failed: {reason}", log=case["stagedir"] or folder)
+    return Outcome(**case["measurements"], logs=folder)
+
+
+def keep(subject: Subject, job: JobPlan, outcome: Outcome) -> Path:
+    module = subject.manifest.module
+    found = outcome.model_dump(include={"settings", "speedup", "workload", "nodes"})
+    where = {"partition": job.partition, "queue": job.queue, "layout": job.layout}
+    return Tunings(subject.prefix, module).save(
+        Tuning.model_validate({"module": module, "measured": datetime.now(timezone.utc), **where, **found})
+    )
+
+
+def _check_layout(subject: Subject, job: JobPlan, nodes: int) -> None:
+    module, for_gpus = subject.manifest.module, subject.manifest.plan.gpu != "none"
+    if for_gpus != bool(job.gpus_per_node):
+        mismatch = "for GPUs, and the partition {} has none" if for_gpus else "for CPUs, and the partition {} has GPUs"
+        raise InputError(
+            f"{module} is built {mismatch.format(job.partition)} (`gpus_per_node` in the site file). "
+            "Settings found on CPUs must not reach GPU jobs, so choose another module or partition."
+        )
+    if nodes * job.ranks_per_node < 2:
+        raise InputError(f"A node of {job.partition} runs one rank, which exchanges nothing. Give --nodes 2 or more.")
+
+
+def _already_set(subject: Subject, job: JobPlan) -> list[str]:
+    manifest = subject.manifest
+    # What a module set from earlier tuning goes when the job unloads that module.
+    earlier = os.environ.get("HVDKIT_TUNED", "").split(";")
+    names = {name for name, value in os.environ.items() if value and f"{name}={value}" not in earlier}
+    names |= {setting.name for setting in (*manifest.site_settings, *manifest.plan.run_env, *job.env)}
+    return [name for name in (*_FOR_SPEED, *_THREADS, *manifest.plan.mpi.row.yield_when_idle) if name in names]
+
+
+def _framework(subject: Subject, wanted: str | None) -> str:
+    built = subject.manifest.plan.environment.frameworks
+    if found := next((name for name in built if not wanted or name == squashed(wanted)), None):
+        return found
+    raise InputError(f"--framework: {subject.manifest.module} has no '{wanted}'; {suggestion(wanted or '', built)}")
