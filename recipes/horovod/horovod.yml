@@ -11,7 +11,8 @@ supported:
   pytorch: ["2.4", "2.16"]
   gcc: ["11", "15"]
 
-# The oldest GCC that can compile a framework's headers, from that framework version on.
+# The oldest GCC that can compile a framework's headers, from that framework version on. PyTorch's own builds
+# ask for 11.3 since they moved to C++20.
 oldest_gcc:
   tensorflow: {"2.15": "9"}
   pytorch: {"2.4": "9", "2.12": "11.3"}

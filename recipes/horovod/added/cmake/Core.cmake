@@ -3,6 +3,11 @@
 # Each exists for both of libstdc++'s ABIs ("compatible_" is the old one, as for the CUDA kernels) and is compiled
 # only if an extension links it. Parsing headers costs more than most of the files, so they are compiled in groups.
 
+# Nobody who installs a release acts on -Wall, whose analyses take time and print hundreds of lines about Gloo.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-all>)
+# Most of GCC's heap is parsed headers, which its garbage collector can't free. Let it reach 1.3 GB before trying.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=655360>)
+
 # A Debug build stays unoptimised.
 function(optimisation_flag OUTPUT LEVEL)
     set(${OUTPUT} "$<$<NOT:$<CONFIG:Debug>>:-O${LEVEL}>" PARENT_SCOPE)
