@@ -5,7 +5,21 @@ import sys
 
 import typer
 
-from hvdkit.cli import default, detect, download, install, job, listing, plan, remove, report, spack, tune, verify
+from hvdkit.cli import (
+    default,
+    detect,
+    download,
+    explain,
+    install,
+    job,
+    listing,
+    plan,
+    remove,
+    report,
+    spack,
+    tune,
+    verify,
+)
 from hvdkit.cli.output import fail, say, show_progress
 from hvdkit.errors import HvdkitError
 
@@ -30,6 +44,7 @@ app.command()(verify.verify)
 app.command()(tune.tune)
 app.command()(job.job)
 app.command()(report.report)
+app.command()(explain.explain)
 
 
 def main() -> None:

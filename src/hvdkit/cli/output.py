@@ -93,7 +93,9 @@ def show_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
 
 def describe_error(error: HvdkitError | OSError) -> dict[str, object]:
     """Tell the user, and return the same for JSON."""
+    from hvdkit.cli.findings import as_data, as_text
     from hvdkit.diagnose.excerpt import excerpt
+    from hvdkit.diagnose.explain import root_cause
 
     message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
     say(f"error: {message}")
@@ -101,9 +103,12 @@ def describe_error(error: HvdkitError | OSError) -> dict[str, object]:
         return {"error": message}
     for line in excerpt(error.output):
         say(f"  | {line}")
+    findings = root_cause(f"==> {message}\n{error.output}")
+    for finding in findings:
+        say(f"\n{as_text(finding)}\n")
     if error.log:
         say(f"Full log: {error.log}")
-    return {"error": message, "log": error.log}
+    return {"error": message, "log": error.log, "findings": as_data(findings)}
 
 
 def fail(error: HvdkitError | OSError, as_json: bool) -> int:

@@ -1,0 +1,133 @@
+# What healthy logs hold.
+
+optional-part:
+  role: noise
+  match: |
+    -- Could NOT find (?:Mxnet|NVTX|Threads|OpenMP|libuv|PkgConfig|Doxygen|Git)
+    import mxnet failed|Unable to build MXNet plugin
+  example: "-- Could NOT find Mxnet (missing: Mxnet_LIBRARIES)"
+
+optional-framework:
+  role: noise
+  match: |
+    No module named '?(?:mxnet|torch|tensorflow)\b'?\s*$
+  if_seen: [building]
+  example: |
+    running build_ext
+    ModuleNotFoundError: No module named 'torch'
+
+no-mxnet:
+  role: noise
+  match: |
+    No module named '?mxnet\b
+  unless_seen: [rank-exit]
+  example: "ModuleNotFoundError: No module named 'mxnet'"
+
+probed-extension:
+  role: noise
+  match: |
+    No module named|has not been built
+  after: check-build
+  example: |
+    Checking whether extension torch was built.
+    ImportError: Extension horovod.torch has not been built
+
+flag-test:
+  role: noise
+  match: |
+    cannot find -l:?(?:lib)?tensorflow_framework|unrecognized command.line option|collect2: error|error: unknown argument
+  after: test-compile
+  example: |
+    gcc -c build/test_compile/test_tensorflow_libs.cc
+    /usr/bin/ld: cannot find -ltensorflow_framework
+
+error-at-exit:
+  role: noise
+  match: |
+    (?-i:(?:Attribute|Type|Import|Name|Key)Error):|No module named
+  after: exception-ignored
+  example: |
+    Exception ignored in: <function Pool.__del__ at 0x7f00>
+    AttributeError: 'NoneType' object has no attribute 'pack'
+
+chatter:
+  role: noise
+  match: |
+    Unable to register cu\w+ factory|computation placer already registered|TF-TRT Warning|Could not find TensorRT
+    dlerror: lib(?:nvinfer|cupti|cudart|cublas|cufft|curand|cusolver|cusparse|cudnn)|Ignore above cudart dlerror
+    NCCL INFO (?:NET/Plugin|Plugin|TUNER|PROFILER|ENV/Plugin|Failed to open lib|NET/IB : No device)
+    NCCL WARN Failed to open libibverbs|ibvwrap.\w+:\d+ (?:NCCL )?WARN Failed to open
+    -- (?:Performing Test|Looking for|Check for working) |Local rendezvous is (?:aborting|retrying)
+    Fork support is only compatible|mca_base_component_repository_open: .*\(ignored\)
+    \d+ more process(?:es)? ha(?:s|ve) sent help message|to see all help / error messages
+  example: "E cuda_fft.cc:607] Unable to register cuFFT factory: Attempting to register factory for plugin cuFFT"
+
+source-code:
+  role: noise
+  match: |
+    (?:^|>:|\) |\d: ) +(?-i:raise) \w+|(?:^|>:) +\d+ \|[^#]*(?:throw |LOG\(|error\(|error =)
+  example: "    raise RuntimeError('could not connect to some hosts via ssh')"
+
+no-single-copy:
+  kind: harmless
+  role: harmless
+  severity: note
+  match: |
+    Read -1, expected \d+, errno ?= ?(?:1|38)\b|btl_vader_single_copy_mechanism CMA is|failed to open the /dev/knem
+  cause: Open MPI may not read another process's memory here, as in most containers, and copies through a buffer instead.
+  fix: "To silence it: export OMPI_MCA_btl_vader_single_copy_mechanism=none"
+  example: "[n1:24984] Read -1, expected 122880, errno = 1"
+
+no-openib:
+  kind: harmless
+  role: harmless
+  severity: note
+  match: |
+    There was an error initializing an OpenFabrics device|No OpenFabrics connection schemes reported
+    By default, for Open MPI 4.0 and later, infiniband ports|No preset parameters were found for the device
+    A high-performance Open MPI point-to-point messaging module|at least (?:one )?non-excluded (?:one )?OpenFabrics
+    libibverbs: Warning: (?:couldn't|no userspace)
+  cause: Open MPI's old InfiniBand transport can't be used, so it takes another. That matters only if the job is slow.
+  fix: "To silence it: export OMPI_MCA_btl=^openib"
+  example: "WARNING: There was an error initializing an OpenFabrics device."
+
+fork-warning:
+  kind: harmless
+  role: harmless
+  severity: note
+  match: |
+    "fork\(\)" system call to create a child process
+  unless_seen: [efa-fork]
+  cause: A rank started a child process, as data loaders do. That is safe as long as the child doesn't call MPI.
+  fix: "To silence it: export OMPI_MCA_mpi_warn_on_fork=0"
+  example: '"fork()" system call to create a child process.  Open MPI is currently'
+
+no-memory-binding:
+  kind: harmless
+  role: harmless
+  severity: note
+  match: |
+    Open MPI tried to bind a process but failed|a request was made to bind a process\. +While the system
+  cause: Open MPI may not bind memory here. The ranks run unbound.
+  fix: "To silence it: mpirun --bind-to none ..."
+  example: "WARNING: Open MPI tried to bind a process but failed.  This is a"
+
+long-mount-line:
+  kind: harmless
+  role: harmless
+  severity: note
+  match: |
+    Unexpected end of /proc/mounts line
+  cause: An old hwloc can't read a container's long list of mounts.
+  fix: Ignore it, or use Open MPI 3.1 or later.
+  example: "Unexpected end of /proc/mounts line `overlay / overlay rw"
+
+preload-request:
+  kind: harmless
+  role: harmless
+  severity: note
+  match: |
+    Please set LD_PRELOAD to the full path of libmpi
+  cause: MVAPICH2-GDR asks for LD_PRELOAD, but its guide says not to set it for Horovod.
+  fix: export MV2_USE_CUDA=1 MV2_SUPPORT_DL=1; unset LD_PRELOAD
+  example: Please set LD_PRELOAD to the full path of libmpi.so of your MVAPICH2-GDR installation

@@ -1,0 +1,200 @@
+# Loading Horovod and the libraries under it.
+
+remote-library:
+  kind: worker-environment
+  match: |
+    \b(?:orted|prted|hydra_\w+|pmi_proxy): error while loading shared libraries
+  cause: The launcher's helper on another host can't find its libraries. A remote shell doesn't load your modules.
+  fix: |
+    In a Slurm job, use srun. Otherwise call the launcher by its full path: $(which mpirun) -x PATH -x LD_LIBRARY_PATH ...
+  example: "orted: error while loading shared libraries: libopen-rte.so.40: cannot open shared object file"
+
+old-libstdcxx:
+  kind: libstdcxx-too-old
+  match: |
+    version .((?:GLIBCXX|CXXABI|GCC)_[\d.]+)' not found|version ((?:GLIBCXX|CXXABI)_[\d.]+) not defined
+    undefined (?:symbol: |reference to ).*(?:version |@+)((?:GLIBCXX|CXXABI)_[\d.]+)
+    undefined symbol: (_ZNSt6thread\w*|_ZSt\d+__throw\w*|_ZNSt15__exception_ptr\w*|_ZSt21ios_base\w*|_Z(?:NK?|TTN|TVN)St7__cxx11\w*|__cxa_\w+)
+  cause: >-
+    The C++ runtime that loads lacks <name>: it is older than the compiler that built this library. Either the
+    compiler's module isn't loaded, or a conda environment's own libstdc++ comes first.
+  fix: |
+    Load the compiler module that you built with; in conda: conda install -c conda-forge libstdcxx-ng
+    To see which one loads: hvdkit doctor
+  example: "ImportError: /lib64/libstdc++.so.6: version `GLIBCXX_3.4.30' not found"
+
+version-changed:
+  kind: framework-mismatch
+  match: |
+    HorovodVersionMismatchError|Framework \w+ installed with version \S+ but found version
+  cause: The framework was replaced after Horovod was built for it, or pip reused a wheel built for another version.
+  fix: &rebuild |
+    hvdkit install --python "$(which python)"
+    With pip: pip install --no-build-isolation --no-cache-dir --force-reinstall --no-deps horovod
+  example: "Framework tensorflow installed with version 2.14.0 but found version 2.12.0."
+
+mpi-library-missing:
+  kind: mpi-library-mix
+  match: |
+    \b(lib(?:mpi|open-(?:pal|rte)|pmix?|prrte|fabric|uc[pstm]|hwloc|mca_|hcoll|psm)[\w-]*\.so[.\d]*): cannot open shared
+    (?:cannot load|Library not loaded: \S*lib)(MPI)(?: library|\.)
+  cause: The loader can't find <name>. The MPI that Horovod was built with isn't loaded, or another is in its place.
+  fix: &one-mpi |
+    Load the MPI module that you built with, and no other. To see what loads, and from where: hvdkit doctor
+  example: "ImportError: libmpi.so.40: cannot open shared object file: No such file or directory"
+
+mpi-symbols:
+  kind: mpi-library-mix
+  match: |
+    undefined symbol: (?:_ZN?K?\d*)?(?:ompi_|opal_|orte_|prte_|mca_|pmix_|P?MPI[RXD]?[_\d]|MPII_|hwloc_|uc[pstm]_|fi_|PMI2?_)
+    (?:libmpi|libopen-|mca_|libpmix|libuc[pst])[\w.-]*: (?:undefined symbol|symbol \w+,? version)|Symbol .ompi_\w+' has different size
+    version .(?:FABRIC|IBVERBS|MLX5|RDMACM)_[\w.]+' not found|UCP version is incompatible|UCP API version is incompatible
+    Open MPI detected a mismatch in versions|An unexpected version of PMIx was loaded|but it supports the wrong MCA
+    it loads .*, not (?:Open MPI|Intel MPI|MVAPICH|Cray MPICH|MPICH)|MPI\w* gets \S+ instead of its own
+    mpi4py.MPI.\w+ size changed|Local host is running a different version of Open MPI|MPI library version mismatch
+    Sorry! +You were supposed to get help about|opal_shmem_base_select failed
+  cause: Parts of two different MPIs, or of two versions of one, are loaded together.
+  fix: *one-mpi
+  example: "symbol lookup error: /sw/openmpi/lib/openmpi/mca_coll_cuda.so: undefined symbol: opal_cuda_check_bufs"
+
+mpi-handles:
+  kind: mpi-library-mix
+  role: symptom
+  match: |
+    Fatal error in \w*Comm_(?:dup|rank|size|set_errhandler): Invalid communicator|MPI_Comm_(?:dup|rank|size).*: Invalid communicator
+    Data unpack (?:would read past end of buffer|had inadequate space)|opal_hwloc_base_free_topology|UNPACK-(?:PAST-END|INADEQUATE)
+  cause: >-
+    MPI was handed data that only another MPI, or another version of it or of hwloc, would write. Horovod, mpi4py and
+    every host must use the same one.
+  fix: *one-mpi
+  example: "Fatal error in PMPI_Comm_dup: Invalid communicator, error stack:"
+
+driver-too-old:
+  kind: gpu-driver
+  match: |
+    CUDA driver version is insufficient|NVIDIA driver on your system is too old|cudaErrorInsufficientDriver
+    Driver/library version mismatch|kernel version [\d.]+ does not match DSO version|forward compatibility was attempted
+    unsupported display driver / cuda driver combination|CUDA_ERROR_(?:SYSTEM_DRIVER_MISMATCH|COMPAT_NOT_SUPPORTED|UNSUPPORTED_PTX)
+    PTX was compiled with an unsupported toolchain|undefined symbol: (?-i:cu[A-Z]|nvml[A-Z])|API call is not supported in the installed CUDA driver
+  cause: The GPU driver is older than this CUDA needs, is absent, or its library doesn't match the kernel's module.
+  fix: |
+    On a compute node, nvidia-smi shows the newest CUDA that the driver supports. Use a framework built for that CUDA,
+    or have the driver updated. To compare them: hvdkit doctor
+  example: "RuntimeError: CUDA driver version is insufficient for CUDA runtime version"
+
+driver-stub:
+  kind: gpu-driver
+  match: |
+    CUDA driver is a stub library|CUDA_ERROR_STUB_LIBRARY|cudaErrorStubLibrary
+  cause: The toolkit's stub of libcuda, which is only for linking, loads in place of the driver.
+  fix: Remove the folder that ends in /stubs from LD_LIBRARY_PATH.
+  example: "Cuda failure 'CUDA driver is a stub library'"
+
+no-gpu-for-tensorflow:
+  kind: gpu-driver
+  match: &tensorflow-without-gpu |
+    failed call to cuInit|dlerror: libcuda\.so|kernel driver does not appear to be running|Could not find cuda drivers
+  if_seen: [gpu-wanted]
+  cause: The program wants a GPU, but TensorFlow finds no driver or no device on this node.
+  fix: &get-gpu |
+    Run on a node with GPUs, and ask for them (srun --gpus-per-node=N); check there with nvidia-smi.
+    A container needs apptainer --nv, or docker --gpus all.
+  example: |
+    failed call to cuInit: CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected
+    Cannot assign a device for operation conv: was explicitly assigned to /device:GPU:0
+
+tensorflow-on-cpu:
+  role: noise
+  match: *tensorflow-without-gpu
+  example: "E cuda_platform.cc:51] failed call to cuInit: INTERNAL: CUDA error: Failed call to cuInit: UNKNOWN ERROR (303)"
+
+no-driver:
+  kind: gpu-driver
+  match: |
+    \blib(?:cuda|nvidia-ml)\.so[.\d]*: cannot open shared|Found no NVIDIA driver|Could not dlopen libcuda\.so
+    couldn't communicate with the NVIDIA driver|Failed to open libnvidia-ml|Error 802: system not yet initialized
+    (?:Error|failure|failed|what\(\))\b.*(?:no CUDA-capable device is detected|No CUDA GPUs are available|CUDA driver initialization failed)
+  unless_seen: [mpi-without-driver]
+  cause: There is no GPU driver on this node, or no GPU that the job may use.
+  fix: *get-gpu
+  example: "ImportError: libcuda.so.1: cannot open shared object file: No such file or directory"
+
+mpi-without-driver:
+  role: noise
+  match: |
+    library attempted to open the following supporting CUDA libraries
+  example: The library attempted to open the following supporting CUDA libraries,
+
+nccl-library:
+  kind: nccl-runtime
+  match: |
+    libnccl\.so[.\d]*: cannot open shared|undefined symbol: p?(?-i:nccl[A-Z])|Mismatched NCCL version|it loads .*, not \S*libnccl
+    nccl\w+ failed: invalid data type
+  cause: The NCCL that loads is missing, or is another version than the one Horovod or the framework was built with.
+  fix: |
+    Keep one NCCL in reach, the framework's own if it has one. To list them: hvdkit doctor
+  example: "libtorch_cuda.so: undefined symbol: ncclCommRegister"
+
+cuda-runtime:
+  kind: cuda-toolchain
+  match: |
+    Error: \S*(?:libcudart|libcublas\w*|libnvToolsExt|libcudnn|libcusparse|libcusolver)\.so[.\d]*: cannot open shared
+    undefined symbol: (?:__cuda|__nvJitLink|(?-i:cuda[A-Z]))|version .libcudart\.so[.\d]*' not found
+  cause: The CUDA libraries that load are missing, or of another version than the build's.
+  fix: |
+    Load the CUDA module that you built with, or build again: hvdkit install --python "$(which python)"
+  example: "ImportError: libcudart.so.11.0: cannot open shared object file: No such file or directory"
+
+framework-symbols:
+  kind: framework-mismatch
+  match: |
+    undefined symbol: _Z[A-Z]*(?:10tensorflow|3tsl|3xla|4absl|15stream_executor|3c10|2at|5torch|6caffe2|5mxnet|6google|8pybind11)
+    mpi_lib\S*: undefined symbol|undefined symbol: (?:THP|THC|_?Py[A-Z])|Symbol not found: __Z\w*(?:tensorflow|c10|torch)
+    lib(?:tensorflow_\w+|torch\w*|c10\w*|caffe2\w*|mxnet)\.so[.\d]*: cannot open shared|_pywrap_tensorflow_internal\.so: cannot open
+    Op type not registered 'Horovod|module '\w+' has no attribute 'horovod_\w+'
+  cause: >-
+    Horovod's extension was built for another version or C++ ABI of the framework than the one that loads. pip's cache
+    often serves such a wheel.
+  fix: *rebuild
+  example: "horovod/torch/mpi_lib_v2.so: undefined symbol: _ZN3c106detail14torchCheckFailEPKcS2_jRKSs"
+
+not-built:
+  kind: extension-missing
+  match: |
+    Error: Extension horovod\.\w+ has not been built|module 'horovod\.torch' has no attribute '(?:init|rank|size|local_rank|nccl_built)'
+    cannot import name '?mpi_lib|No module named '?horovod\.\w+\.mpi_lib|horovod/\w+/mpi_lib\S*: cannot open shared
+  cause: >-
+    Horovod was installed without its extension for this framework. Its build silently leaves out whatever it can't
+    import or compile.
+  fix: &build-part |
+    hvdkit install --python "$(which python)"
+    With pip, to see why: HOROVOD_WITH_TENSORFLOW=1 pip install -v --no-build-isolation --no-cache-dir --force-reinstall --no-deps horovod
+    (or HOROVOD_WITH_PYTORCH=1)
+  example: "ImportError: Extension horovod.tensorflow has not been built: mpi_lib.so not found"
+
+not-built-warning:
+  kind: extension-missing
+  role: suspect
+  match: |
+    Extension horovod\.\w+ has not been built|Warning! MPI libs are missing
+  cause: Horovod has no extension for this framework. The import goes on, but none of its operations exist.
+  fix: *build-part
+  example: "Extension horovod.torch has not been built: mpi_lib_v2.so not found"
+
+no-controller:
+  kind: extension-missing
+  match: |
+    (?:MPI|Gloo) support has not been built|Neither MPI nor Gloo support has been built|Horovod has not been built with MPI
+    Gloo support is required to use elastic|Horovod MPI is not enabled|Horovod build does not support
+  cause: Horovod was built without the MPI or Gloo support that this launch needs, or none of its extensions loads.
+  fix: |
+    With your MPI's module loaded: hvdkit install --python "$(which python)" --gloo
+  example: "ValueError: MPI support has not been built.  If this is not expected, ensure MPI is installed"
+
+no-gpu-support:
+  kind: extension-missing
+  match: |
+    with GPU device but not compiled with CUDA|has no attribute 'horovod_torch_\w+_cuda_
+  cause: Horovod was built for CPUs only, and was given a tensor on a GPU.
+  fix: hvdkit install --python "$(which python)" --gpu nccl
+  example: Internal error. Requested ReadyEvent with GPU device but not compiled with CUDA.

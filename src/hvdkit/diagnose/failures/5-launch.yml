@@ -1,0 +1,229 @@
+# Starting the ranks.
+
+srun-without-pmi:
+  kind: launcher-mismatch
+  match: |
+    appears to have been direct launched using|OMPI was not built with SLURM's PMI|PMI2?_Init failed to in(?:i)?tialize
+    OPAL ERROR: (?:Unreachable|Not initialized|Error|Not found|Not supported) in file \S*(?:pmix|ext)\w*\.c
+    A version of PMIx was detected that is too old|PMI is not initialized|(?:getting local rank|pmix init) failed
+    PMIx_Init failed for the following reason
+  cause: This Open MPI can't talk to the launcher that started it. Under srun it needs PMIx, of a version that fits.
+  fix: &right-pmi |
+    See what srun offers: srun --mpi=list
+    Open MPI needs srun --mpi=pmix; Intel MPI, MVAPICH and MPICH need --mpi=pmi2. Or use that MPI's own mpirun.
+    To test a choice: hvdkit doctor --launcher 'srun --mpi=pmix'
+  example: The application appears to have been direct launched using "srun",
+
+intel-alone:
+  kind: launcher-mismatch
+  match: |
+    PMI server not found|Please set I_MPI_PMI_LIBRARY|I_MPI_PMI_LIBRARY.*(?:cannot|could not|unable to) (?:open|load)
+  cause: Intel MPI finds no process manager, so each rank runs alone as 0 of 1 and trains a model of its own.
+  fix: |
+    export I_MPI_PMI_LIBRARY=/usr/lib64/libpmi2.so    # where your Slurm has it
+    srun --mpi=pmi2 ...
+    Or use Intel's own mpirun.
+  example: "MPI startup(): PMI server not found. Please set I_MPI_PMI_LIBRARY variable if it is not a singleton case."
+
+singletons:
+  kind: launcher-mismatch
+  match: |
+    No PMIx server was reachable|singletons will be started|the launcher doesn't belong to this MPI
+    suspicious MPI execution environment|PMII_singinit: execv failed|singleton init program attempted
+    (?:^ *0*[1-9]\d*: |[\[,][1-9]\d*\]<stdout>:) *(?:Devices: +\['horovod/[cg]pu:0'\]|Number of [CG]PUs: 1\s*$|.*\brank 0 of 1\b)
+  cause: &alone >-
+    The ranks never connected: each runs alone as 0 of 1 and trains a model of its own, and the job may still exit 0.
+    The launcher doesn't belong to the MPI that Horovod loads.
+  fix: *right-pmi
+  example: No PMIx server was reachable, but a PMI1/2 was detected.
+
+lone-runs-side-by-side:
+  kind: launcher-mismatch
+  match: |
+    Devices: +\['horovod/[cg]pu:0'\]|Number of [CG]PUs: 1\s*$
+  after: lone-run-under-way
+  cause: *alone
+  fix: *right-pmi
+  example: |
+    Devices:     ['horovod/cpu:0']
+    Devices:     ['horovod/cpu:0']
+
+lone-after-launching-many:
+  kind: launcher-mismatch
+  match: |
+    Devices: +\['horovod/[cg]pu:0'\]|Number of [CG]PUs: 1\s*$
+    \b(?:rank|proc|process|worker)[ :=#]*0 ?(?:of|out of|/) ?1(?:[\s,;)\]]|$)
+    rank(?:\(\))?[ :=]*0\b.{1,12}(?:[^l].|hvd.)size(?:\(\))?[ :=]*1(?:[\s,;)\]]|$)
+  after: launched-many
+  unless_seen: [several-ranks]
+  cause: *alone
+  fix: *right-pmi
+  example: |
+    + srun -n 4 python train.py
+    rank 0 of 1
+
+lone-ranks-side-by-side:
+  kind: launcher-mismatch
+  match: |
+    \b(?:rank|proc|process|worker)[ :=#]*0 (?:of|out of) 1\s*$
+  after: lone-rank
+  cause: *alone
+  fix: *right-pmi
+  example: |
+    Hello from rank 0 of 1
+    Hello from rank 0 of 1
+
+no-such-pmi:
+  kind: launcher-mismatch
+  match: |
+    Couldn't find the specified plugin name for mpi/|cannot (?:find|create) mpi (?:plugin|context) for|invalid MPI (?:plugin name|type)
+    mpi/pmix\w*: .*(?:can ?not load PMIx library|incorrect PMIx library version)|Cannot resolve acceptable MPI plugin
+  cause: This Slurm lacks the PMI plug-in that was asked for, or can't load its PMIx.
+  fix: *right-pmi
+  example: "srun: error: Couldn't find the specified plugin name for mpi/pmix looking at all files"
+
+pmi-failed:
+  kind: launcher-mismatch
+  role: symptom
+  match: |
+    PMI[2x]?_(?:Init|Job_GetId|KVS_\w+|Get_\w+|Barrier|Info_\w+) (?:returned|failed)|MPIR_pmi_init\(\d+\)|PMI_Init error|unable to init PMI
+    mpi/pmi2: (?:invalid|failed|no value|value not|request not)|pmi2: invalid client request|Unable to get entry from the PMI
+    write_line error; fd=|Unable to write to PMI_fd|unrecognized PMI command|could not find any (?:available )?PMI|_pmi_\w+:.*(?:failed|Unable)
+    PMIX ERROR: \S+ in file \S*(?:client|ptl_|dstore|gds_|psec)|orte_ess_init failed|ompi_rte_init failed
+    Unable to start a daemon on the local node|Fatal error in PMIx? init|unsupported PMI version|PMI version mismatch
+  cause: MPI can't start, as it gets no usable answer from the launcher. They speak different PMIs or versions.
+  fix: *right-pmi
+  example: "MPIR_pmi_init(167)...: PMI2_Job_GetId returned 14"
+
+horovodrun-without-open-mpi:
+  kind: launcher-mismatch
+  match: |
+    Unknown MPI implementation given in output|horovod(?:run)? (?:convenience script )?(?:does not find an installed|currently only supports) (?:Open )?MPI
+    Was unable to run mpirun --version|Open MPI not found in output of mpirun|horovod does not find the jsrun
+  cause: horovodrun finds no mpirun that it knows. It drives Open MPI, Spectrum MPI, Intel MPI and some MPICHs.
+  fix: |
+    Load the MPI that Horovod was built with, and start the ranks without horovodrun: mpirun -n 4 python train.py
+    To write a job script for this site: hvdkit job --nodes 2 -- python train.py
+  example: "Unknown MPI implementation given in output of mpirun --version:"
+
+foreign-options:
+  kind: launcher-mismatch
+  match: |
+    (?:unrecognized|unknown) (?:argument|option):? ["']?-*(?:allow-run-as-root|mca|tag-output|map-by|bind-to|oversubscribe|x|H|ppn|genv|genvall|launcher|prepend-rank)\b["']?\s*$
+    match_arg .*unrecognized argument|mpi(?:run|exec)\S*: Error: unknown option|An unrecognized option was included on the \w+ command line
+  if_seen: [launched]
+  cause: The launcher on PATH belongs to another MPI, or another version, than these options were written for.
+  fix: |
+    See which one it is: which -a mpirun; mpirun --version
+    Then load the MPI that Horovod was built with. To compare them: hvdkit doctor
+  example: "[mpiexec@n1] match_arg (utils/args/args.c:159): unrecognized argument allow-run-as-root"
+
+slots:
+  kind: not-enough-slots
+  match: |
+    not enough slots|All nodes which are allocated for this job are already filled|Requested more processes \(\d+\) than
+    number of processes exceeds the allocated|has requested more (?:processes|cpus per process)|would result in binding more
+    Your job has requested a conflicting number of processes|There are no allocated resources for the application
+    requested hosts (?:is|are) not included in the current allocation|More processors requested than permitted
+    Requested node configuration is not available|Unable to create step for job.*(?:Memory required|Invalid generic)
+    is greater than number of GPUs per host|Job violates accounting/QOS|would have required more cpus than
+  cause: More ranks, cores or hosts were asked for than the allocation or the host list has. Open MPI counts cores, not threads.
+  fix: |
+    Ask the scheduler for as many tasks as ranks (#SBATCH --ntasks-per-node=4), or give each host's slots: -H n1:4,n2:4
+    To share cores on purpose: mpirun --oversubscribe ...
+  example: There are not enough slots available in the system to satisfy the 2 slots
+
+cluster-too-small:
+  kind: not-enough-slots
+  match: |
+    Placement group creation timed out|Timed out waiting for (?:Spark tasks to start|minimum number of slots)
+    Please check that you have enough resources|Barrier execution mode does not allow run a barrier stage that requires more
+  cause: Spark or Ray can't run all of Horovod's workers at once, or not within the time limit.
+  fix: Ask for no more workers than there are free cores and GPUs. On a slow cluster, raise start_timeout or timeout_s.
+  example: "Exception: Timed out waiting for Spark tasks to start. Please check that you have enough resources"
+
+more-ranks-than-gpus:
+  kind: not-enough-slots
+  role: symptom
+  match: |
+    invalid device ordinal|'visible_device_list' listed an invalid (?:GPU|Device) id
+  cause: &gpus >-
+    A rank picked its GPU by local rank, and there is no such GPU: the node has more ranks than GPUs, or each rank is
+    shown only one.
+  fix: &gpus-fix |
+    Start one rank per GPU, and let each see all of the node's: srun --ntasks-per-node=4 --gpus-per-node=4 --gpu-bind=none
+  example: "RuntimeError: CUDA error: invalid device ordinal"
+
+gpu-list-too-short:
+  kind: not-enough-slots
+  role: symptom
+  match: "IndexError: list index out of range"
+  after: picking-gpu
+  cause: *gpus
+  fix: *gpus-fix
+  example: |
+    tf.config.set_visible_devices(gpus[hvd.local_rank()], 'GPU')
+    IndexError: list index out of range
+
+remote-program:
+  kind: worker-environment
+  match: |
+    \b(orted|prted|hydra_pmi_proxy|hydra_bstrap_proxy|pmi_proxy|mpispawn): (?:command not found|not found|No such file|Permission denied)
+    command not found: (orted|prted)|execve\(\): \S*?([\w.-]+): No such file|execvp error on file \S*?([\w.-]+) \(No such
+    unable to run (bstrap_proxy) on .*exit code 32512
+  cause: A host that was to run ranks doesn't have <name>, or not on its PATH. A remote shell doesn't load your modules.
+  fix: &same-everywhere |
+    Keep MPI and the environment on a file system that all hosts share. In a Slurm job, use srun. Otherwise:
+    $(which mpirun) -x PATH -x LD_LIBRARY_PATH ... $(which python) train.py
+  example: "bash: orted: command not found"
+
+remote-file:
+  kind: worker-environment
+  match: |
+    was unable to find the specified executable file|unable to launch the specified application as it could not
+    \bpython[\d.]*: (?:command not found|not found|No such file or directory|can't open file|error while loading shared)
+    Error while finding module specification for 'horovod|Cannot run program "\S*python
+    Python in worker has different version|plm_rsh_agent" was set to a path|unable to change to wdir
+  if_seen: [launched]
+  cause: A host that was to run ranks lacks the program, the script, the folder or the Python that the launcher has.
+  fix: *same-everywhere
+  example: mpirun was unable to find the specified executable file, and therefore
+
+remote-key:
+  kind: worker-environment
+  match: |
+    refuses to work without the job's key|is not signed with this job's key|Security error: digest did not match
+    unsupported pickle protocol|Illegal host hash provided|Can't get attribute '\w+' on <module '(?:cloudpickle|horovod|pyspark)
+  cause: The launcher and a worker run different installations of Horovod or Python.
+  fix: *same-everywhere
+  example: Horovod's store refuses to work without the job's key, and HOROVOD_SECRET_KEY holds none.
+
+called-twice:
+  kind: mpi-threads
+  match: |
+    function was called (?:after MPI_FINALIZE|before MPI_INIT)|Attempting to use an MPI routine .*(?:before|after) (?:init|final)
+    this process has attempted to initialize|MPI_FINALIZE was invoked (?:multiple times|before MPI)
+    Cannot call MPI_INIT or MPI_INIT_THREAD more than once|Calling MPI_Init or MPI_Init_thread twice
+  role: symptom
+  cause: >-
+    MPI was started twice, or used before its start or after its end. mpi4py and Horovod each start and end it unless
+    told not to, and it can't be restarted after hvd.shutdown().
+  fix: |
+    Before `from mpi4py import MPI`: import mpi4py; mpi4py.rc.initialize = False; mpi4py.rc.finalize = False
+    Then call hvd.init() once, before any other use of MPI.
+  example: "*** The MPI_Comm_rank() function was called before MPI_INIT was invoked."
+
+thread-level:
+  kind: mpi-threads
+  role: suspect
+  match: |
+    initialized without multi-threading support|(?:does not|doesn't) support MPI_THREAD_MULTIPLE|MPI_THREAD_MULTIPLE.* (?:is )?not (?:supported|available|provided)
+    Process to core binding is enabled and OMP_NUM_THREADS|MPI multi-threading (?:is )?not supported|requested thread level.*not
+    Error parsing CPU mapping string|assert hvd\.mpi_threads_supported\(\)|MPI_THREAD_MULTIPLE.*MV2_ENABLE_AFFINITY
+  cause: >-
+    MPI doesn't grant MPI_THREAD_MULTIPLE, or pins the rank to one core, while Horovod calls it from a thread of its own.
+  fix: |
+    With mpi4py, first set: mpi4py.rc.thread_level = "multiple"
+    With MVAPICH2: export MV2_ENABLE_AFFINITY=0
+    If only Horovod calls MPI: export HOROVOD_MPI_THREADS_DISABLE=1
+  example: MPI has already been initialized without multi-threading support (MPI_THREAD_MULTIPLE).

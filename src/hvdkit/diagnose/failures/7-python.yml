@@ -1,0 +1,172 @@
+# Exceptions in the training program.
+
+benchmark-keras:
+  kind: benchmark-setup
+  match: |
+    `?(?:\w*(?:LSTM|RNN|GRU)Cell|conv2d|max_pooling2d|average_pooling2d|dense|batch_normalization|dropout)`? is not available with Keras 3
+  if_seen: [benchmark]
+  cause: tf_cnn_benchmarks uses layers that Keras 3 removed.
+  fix: &legacy-keras |
+    pip install --no-deps "tf-keras==$(python -c 'import tensorflow as tf; print(tf.__version__.rpartition(".")[0])').*"
+    export TF_USE_LEGACY_KERAS=1
+  example: |
+    File "tf_cnn_benchmarks/models/experimental/deepspeech.py", line 126, in DeepSpeech2Model
+    AttributeError: `BasicLSTMCell` is not available with Keras 3.
+
+benchmark-on-cpu:
+  kind: benchmark-setup
+  match: |
+    only supports (?:the )?NHWC|device=cpu requires that data_format=NHWC|Cannot assign a device for operation '?v\d*/
+  if_seen: [benchmark]
+  cause: tf_cnn_benchmarks runs on a CPU here, with its defaults for a GPU.
+  fix: |
+    For CPUs add: --device=cpu --data_format=NHWC --local_parameter_device=cpu --horovod_device=cpu
+    If there should be a GPU: hvdkit doctor
+  example: |
+    File "tf_cnn_benchmarks.py", line 54, in <module>
+    InvalidArgumentError: Default MaxPoolingOp only supports NHWC on device type CPU
+
+benchmark-flags:
+  kind: benchmark-setup
+  match: |
+    Horovod benchmarks require num_gpus=1|job_name should not be specified for Horovod|Unknown command line flag|Invalid model name
+  if_seen: [benchmark]
+  cause: tf_cnn_benchmarks was given flags that it doesn't take, or not with Horovod.
+  fix: |
+    Start one rank per GPU, each with: --variable_update=horovod --num_gpus=1 --model=resnet50
+  example: |
+    File "tf_cnn_benchmarks/benchmark_cnn.py", line 1500, in __init__
+    ValueError: Horovod benchmarks require num_gpus=1 on each worker
+
+benchmark-version:
+  kind: benchmark-setup
+  match: |
+    ImportError: cannot import name|No module named '?(?:tensorflow\.\w|tf_keras|official|contrib)|AttributeError: (?:module '(?:tensorflow|keras)|'module' object)
+    TypeError: .*unexpected keyword argument|Keras cannot be imported
+  after: in-benchmark
+  cause: This copy of tf_cnn_benchmarks was written for another version of TensorFlow.
+  fix: |
+    With TensorFlow 1.x, check out its branch cnn_tf_v1.x_compatible. With 2.16 or later it needs tf-keras and
+    TF_USE_LEGACY_KERAS=1. To run a copy that is known to work: hvdkit verify
+  example: |
+    File "tf_cnn_benchmarks/allreduce.py", line 28, in <module>
+    ImportError: cannot import name 'collective_ops'
+
+keras-3-variables:
+  kind: keras3
+  match: |
+    '(?:Keras)?Variable' object has no attribute '(?:ref|experimental_ref|_?handle|_unique_id|_distribute_strategy)'
+    is not (?:available with|supported in) Keras 3|No module named '?keras\.(?:src\.)?(?:engine|optimizer_v2|optimizers\.(?:legacy|optimizer_v2))
+    module '[\w.]*keras[\w.]*\.backend' has no attribute '(?:get_value|set_value|get_session|eval)'
+  cause: &keras-3 >-
+    TensorFlow 2.16 and later bring Keras 3, and this code was written for Keras 2. Where upstream's Horovod raises no
+    error with Keras 3, each rank silently trains weights of its own.
+  fix: &for-keras-3 |
+    hvdkit's Horovod supports Keras 3: hvdkit install --python "$(which python)"
+    Or stay on Keras 2: install the tf-keras of your TensorFlow's version, and export TF_USE_LEGACY_KERAS=1
+  example: "AttributeError: 'Variable' object has no attribute 'ref'"
+
+keras-3-callbacks:
+  kind: keras3
+  match: |
+    TypeError: '(?:list|TrackedList)' object is not callable|property '\w+' of '\w+' object has no setter|can't set attribute '(?:model|variables)'
+    module '[\w.]*keras[\w.]*' has no attribute|No module named '?(?:tensorflow\.)?keras\.|'str' object has no attribute '(?:base_dtype|is_floating|name)'
+  after: in-horovod-keras
+  cause: *keras-3
+  fix: *for-keras-3
+  example: |
+    File "horovod/_keras/callbacks.py", line 49, in on_batch_end
+    TypeError: 'list' object is not callable
+
+keras-3-optimizer:
+  kind: keras3
+  role: symptom
+  match: |
+    AttributeError: '\w+' object has no attribute '(?:lr|_compute_gradients|get_gradients|_aggregate_gradients|_HAS_AGGREGATE_GRAD|_hyper)'
+    Argument\(s\) not recognized: \{'lr'|Could not interpret optimizer identifier|was called without a call to `get_gradients
+  if_seen: [keras-3]
+  cause: *keras-3
+  fix: *for-keras-3
+  example: |
+    File "keras/src/optimizers/base_optimizer.py", line 90, in __init__
+    AttributeError: 'Adam' object has no attribute 'lr'
+
+keras-3-xla:
+  kind: keras3
+  match: |
+    can't reduce gradients inside a function that XLA compiles|No registered 'Horovod\w+' OpKernel for '?XLA|unsupported operations .*XLA_\w+: Horovod
+  cause: XLA can't compile Horovod's operations, and on a GPU Keras 3 turns XLA on by default.
+  fix: model.compile(..., jit_compile=False)
+  example: "No registered 'HorovodAllreduce' OpKernel for XLA_GPU_JIT devices"
+
+estimator-libraries:
+  kind: spark-estimator
+  match: |
+    No module named '?(?:petastorm|pyarrow\.\w)|module 'pyarrow[\w.]*' has no attribute|'pyarrow\.[\w.]+' object has no attribute
+    cannot import name '\w+' from 'pyarrow|'_?ParquetDataset\w*' object has no attribute|unexpected keyword argument '(?:validate_schema|metadata_nthreads)'
+    Keyword '\w+' is not yet supported with the new Dataset API|Only support pytorch_lightning version|Unable to load libhdfs|Unable to load libjvm
+  cause: Horovod's estimators, Petastorm and this pyarrow don't fit together. pyarrow 11 changed what they call.
+  fix: |
+    Build with hvdkit's patches: hvdkit install --python "$(which python)"
+    With upstream's Horovod: pip install 'pyarrow<11' petastorm
+  example: "AttributeError: 'pyarrow.lib.Schema' object has no attribute 'to_arrow_schema'"
+
+estimator-parameters:
+  kind: spark-estimator
+  match: |
+    free variable 'loss_fns'|(?:Model|Loss) parameter is required|Optimizer must be provided either as a parameter
+    (?:Feature|Label|Validation) columns? .*(?:does not exist in the DataFrame|not found in training DataFrame|must equal)
+    Parameter label_columns cannot be None|At most one of parameters "backend" and "num_proc"|No (?:rows|data) found in \w+ dataset
+  cause: The estimator lacks a parameter, or its columns and shapes don't fit the DataFrame.
+  fix: &estimator |
+    Give it model, optimizer, loss, feature_cols and label_cols; a TorchEstimator also needs input_shapes:
+    TorchEstimator(..., loss=torch.nn.MSELoss(), input_shapes=[[-1, 784]])
+  example: "NameError: free variable 'loss_fns' referenced before assignment in enclosing scope"
+
+estimator-metadata:
+  role: noise
+  match: |
+    PetastormMetadataError|Failed loading Unischema from metadata
+  example: "PetastormMetadataError: Could not find _common_metadata file."
+
+estimator-failed:
+  kind: spark-estimator
+  role: symptom
+  match: |
+    (?-i:(?:Type|Name|Attribute|Index|Key|Value|Import|ModuleNotFound|UnboundLocal|Assertion)Error)
+  after: in-estimator
+  cause: The estimator's own code failed. Most often a parameter is missing, or its data libraries are too new for it.
+  fix: *estimator
+  example: |
+    File "horovod/spark/torch/remote.py", line 278, in prepare_batch
+    TypeError: 'NoneType' object is not iterable
+
+package-missing:
+  kind: worker-environment
+  role: symptom
+  match: |
+    No module named '?(horovod|tensorflow\w*|tf_keras|keras|torch\w*|mxnet|numpy|scipy|pandas|sklearn|mpi4py|cloudpickle|psutil|yaml|six|absl)(?:\.[\w.]+)?(?:'|\s|$)
+    No module named '?(pyspark|py4j|ray|pyarrow|fsspec|filelock|packaging|setuptools|pkg_resources|tqdm|h5py|PIL|cv2|matplotlib|tensorboard\w*)(?:'|\s|$)
+    No module named '?(transformers|datasets|pytorch_lightning|lightning|apex|timm|einops|wandb|mlflow|google|encodings|requests|boto3|cffi)(?:'|\s|$)
+  if_seen: [launched]
+  unless_seen: [building]
+  cause: A rank's Python lacks <name>. The workers run another Python than the launcher, or it isn't installed.
+  fix: |
+    Compare them: which python; srun which python
+    Load the module in the job script, and start the ranks with $(which python). Spark takes it from PYSPARK_PYTHON.
+  example: "[1,4]<stderr>:ModuleNotFoundError: No module named 'horovod'"
+
+own-module-missing:
+  kind: user-module-missing
+  role: symptom
+  match: |
+    (?:Error|error:).*No module named '?(\w+)|Can't get attribute '\w+' on <module '(\w+)'
+  if_seen: [launched]
+  unless_seen: [building]
+  cause: >-
+    The workers can't import <name>. A function is sent to them by pickle, without the modules that it uses, and
+    Spark's addPyFile doesn't reach Horovod's ranks.
+  fix: |
+    Put it where every host can read it, and pass that folder in PYTHONPATH, or install it there with pip.
+    To see which of your modules a script needs: hvdkit imports SCRIPT
+  example: "[1,1]<stderr>:ModuleNotFoundError: No module named 'mymodel'"

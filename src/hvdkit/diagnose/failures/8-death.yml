@@ -1,0 +1,124 @@
+# How ranks end, and last, any other error.
+
+out-of-memory:
+  kind: rank-died
+  match: |
+    oom[-_]kill event|task \d+: Out Of Memory|Exceeded (?:job|step) memory limit|Out of memory: Kill|TERM_MEMLIMIT|OOMKilled
+    PBS: job killed: [pv]?mem|Container killed by YARN for exceeding|killed due to (?:the node running low on memory|memory pressure)
+  cause: A rank was killed for using more memory than the job has.
+  fix: |
+    Ask for all of each node's memory (#SBATCH --mem=0), or use fewer data-loader workers and a smaller shuffle buffer.
+  example: "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=4711.0 cgroup."
+
+stopped-by-scheduler:
+  kind: rank-died
+  role: crash
+  match: |
+    CANCELLED AT \S+ DUE TO|PBS: job killed|TERM_RUNLIMIT|Node failure on
+  cause: "The scheduler ended the job: its time ran out, it was pre-empted, or a node failed."
+  fix: |
+    If it was still making progress, ask for more time (#SBATCH --time=...), or save checkpoints and resume.
+  example: "slurmstepd: error: *** JOB 4711 ON n1 CANCELLED AT 2025-03-01T10:00:00 DUE TO TIME LIMIT ***"
+
+illegal-instruction:
+  kind: rank-died
+  role: crash
+  match: |
+    Illegal instruction|\bSIGILL\b
+  cause: A rank ran code for a newer CPU than its node has. Horovod takes its CPU flags from the host that builds it.
+  fix: |
+    Build on the oldest kind of node, or describe the partition in the site file: hvdkit install --partition NAME
+  example: mpirun noticed that process rank 0 with PID 0 on node n1 exited on signal 4 (Illegal instruction).
+
+crashed:
+  kind: rank-died
+  role: crash
+  match: |
+    Segmentation fault(?: \(|:|\s*$)|Caught signal (?:7|11)|SIGSEGV received|Signal: (?:Bus error|Floating point)|Bus error \(|\(signal (?:7|11)\)
+    double free or corruption|(?:malloc|free)\(\): (?:invalid|corrupted|smallbin|memory corruption)|signal 11\b
+  cause: A rank crashed in compiled code. The usual reason is libraries that don't belong together.
+  fix: |
+    Check the environment: hvdkit doctor --launcher mpirun
+    To see where Python was, run again with: export PYTHONFAULTHANDLER=1
+  example: "[n1:7661] Signal: Segmentation fault (11)"
+
+shut-down:
+  kind: rank-died
+  role: aftermath
+  match: |
+    Horovod has been shut ?down|Horovod background loop uncaught exception|MPI_\w+ failed, see MPI output
+  cause: One rank ended, by an error or because it ran out of work before the others, and Horovod stopped the rest.
+  fix: |
+    Look for the first error of the rank that ended first, also in the job's other log files.
+    If there is none, the ranks had different numbers of batches: give all the same, or end with hvd.join().
+  example: "horovod.common.exceptions.HorovodInternalError: Horovod has been shut down."
+
+killed:
+  kind: rank-died
+  role: aftermath
+  match: |
+    exited on signal 9|KILLED BY SIGNAL: 9|EXIT STRING: Killed|srun: error: .*: Killed|(?:exit code|exit status|status code):? 137\b
+  cause: A rank was killed. Unless another failed before it, that is nearly always the kernel, for lack of memory.
+  fix: |
+    Compare its use with its limit: sacct -j JOB -o JobID,MaxRSS,ReqMem,State
+  example: mpirun noticed that process rank 3 with PID 0 on node n1 exited on signal 9 (Killed).
+
+rank-exit:
+  kind: rank-died
+  role: aftermath
+  match: |
+    detected that one or more processes exited with non-zero|Primary job +terminated normally, but|noticed that process rank \d+
+    has exited due to process rank|BAD TERMINATION OF ONE OF YOUR|MPI_ABORT was invoked|application called MPI_Abort
+    srun: error: \S+: tasks? [\d,-]+: |mpirun (?:failed with exit|exited with) code|Process \d+ exit with status code [1-9]
+    APPLICATION TERMINATED WITH THE EXIT STRING|rank \d+ (?:died from signal|exited with code [1-9])|MPI process \(rank: \d+, pid: \d+\) (?:terminated|exited with status [1-9])
+    RayActorError|ActorDiedError|A worker died or was killed|Spark job has failed, see the error above
+  cause: A rank ended with an error, and the launcher stopped the others.
+  fix: &find-first |
+    Look for the first error of the rank that ended first, also in the job's other log files.
+    To label each line with its rank: srun --label, or mpirun --tag-output
+  example: "srun: error: n1: task 0: Exited with exit code 1"
+
+aborted:
+  kind: rank-died
+  role: aftermath
+  match: |
+    Signal: Aborted|SIGABRT received|Fatal Python error: Aborted|MPI_ERRORS_ARE_FATAL \(|Fatal error in (?:P?MPI|internal)_
+  cause: A rank aborted. The lines before this one may say why.
+  fix: *find-first
+  example: "[n1:40360] Signal: Aborted (6)"
+
+gloo-error:
+  role: unknown
+  match: |
+    gloo::IoException|HorovodInternalError:\s*$
+  example: terminate called after throwing an instance of 'gloo::IoException'
+
+exception:
+  kind: rank-died
+  role: symptom
+  match: |
+    (?:^|[\s:\]])(?-i:[\w.]*(?:Error|Exception))(?: \(see above for traceback\))?(?::|\s*$)
+  after: traceback
+  if_seen: [shut-down, rank-exit, peer-lost, killed, stall]
+  unless_seen: [building]
+  cause: A rank raised this exception, and the others ended or waited because of it.
+  fix: Mend that error; its traceback is just above. Whatever the other ranks report afterwards follows from it.
+  example: |
+    [1,3]<stderr>:  File "train.py", line 40, in load
+    [1,3]<stderr>:FileNotFoundError: [Errno 2] No such file or directory: 'shard-3.npz'
+    [1,0]<stderr>:Horovod has been shut down.
+
+wrapper-error:
+  role: noise
+  match: |
+    error: subprocess-exited-with-error|error: legacy-install-failure|This error originates from a subprocess
+    ERROR: (?:Command errored out|Complete output from|pip's dependency resolver)|\.\.\. error\s*$|finished with status 'error'
+  example: "error: subprocess-exited-with-error"
+
+other-error:
+  role: unknown
+  match: |
+    (?:^|[\s:\]])(?-i:[\w.]*(?:Error|Exception))(?::|\s*$)|(?:^|[^\w -]|[^\w\s] +|^ +|fatal )error ?:|(?-i:\b(?:ERROR|FATAL|CMake Error|Fatal error)\b)
+    what\(\): |undefined (?:symbol|reference)|command not found|Check failed:|Assertion .* failed|An error occurred in|error while loading
+    No space left on device|Disk quota exceeded|Permission denied|attempt to run as root|\(core dumped\)|==> Failed
+  example: "KeyError: 'label'"

@@ -1,0 +1,130 @@
+# Lines that say what other lines mean. A mark is open for the rank that printed it (`any_rank`: for all), for `reach`
+# lines of the log or until a line matches `until`. A mark with no reach serves `if_seen` and `unless_seen` only.
+# Don't match what healthy jobs print at every step: that would slow every large log down.
+
+building:
+  match: |
+    Building wheels? for (?:collected packages: .*)?horovod|Running setup.py \w+ for horovod|running build_ext
+    Failed (?:to build|building wheel for) .?horovod|Building horovod|Collecting horovod
+    -- Could NOT find |-- The CXX compiler identification|CMake Error|/pip-(?:install|req-build|build)-\S*/setup.py
+    Getting requirements to build|python setup.py egg_info|build_meta.py|==> Compiling|horovod\S*/setup.py
+
+built:
+  match: |
+    Successfully (?:built|installed) (?:.* )?horovod|Created wheel for horovod|Built horovod
+
+# Old releases find their flags by compiling test programs, most of which are meant to fail.
+test-compile:
+  match: |
+    -c \S*test_compile/
+  until: |
+    building '\S+' extension|-c horovod/
+  reach: 60
+
+check-build:
+  match: |
+    Checking whether extension \w+ was built
+  until: |
+    Extension \w+ was (?:NOT )?built
+  reach: 60
+
+# Several processes were started. Any line with a rank's label counts as this too.
+launched:
+  match: |
+    \b(?:srun|mpirun|mpiexec|horovodrun|jsrun|prterun|slurmstepd)\b|BAD TERMINATION|Primary job +terminated
+    pyspark|org\.apache\.spark|horovod[./](?:spark|ray|runner|run)[./]|ray::|ray\.exceptions|cloudpickle|HorovodRunner
+
+launched-many:
+  match: |
+    \b(?:srun|mpirun|mpiexec|horovodrun|jsrun|aprun)\b.* (?:-np?|--ntasks|--num-proc)[ =]?(?:[2-9]|[1-9]\d+)\b
+  until: |
+    \b(?:srun|mpirun|mpiexec|horovodrun|jsrun|aprun)\b.* -|\+ python
+  reach: 5000
+  any_rank: true
+
+lone-run-under-way:
+  match: |
+    Devices: +\['horovod/[cg]pu:0'\]|Number of [CG]PUs: 1\s*$
+  until: |
+    total im(?:ages|g)/sec|Traceback|Error|\+ \w
+  reach: 60
+  any_rank: true
+
+lone-rank:
+  match: |
+    \b(?:rank|proc|process|worker)[ :=#]*0 ?(?:of|out of|/) ?1(?:[\s,;)\]]|$)
+    rank(?:\(\))?[ :=]*0\b.{1,30}\b(?:world.?|hvd.)?size(?:\(\))?[ :=]*1(?:[\s,;)\]]|$)
+  reach: 1
+  any_rank: true
+
+several-ranks:
+  match: |
+    \b(?:rank|proc|process|worker)[ :=#]*[1-9]\d* ?(?:of|out of|/) ?\d|Devices: +\['horovod/[cg]pu:0', '
+
+traceback:
+  match: |
+    Traceback \(most recent call last\)|File "[^"]*", line \d+
+  reach: 100
+
+exception-ignored:
+  match: |
+    Exception ignored (?:in|on|while)|Error in atexit|Error in sys.excepthook
+  reach: 12
+
+# The next four are open while the innermost frame of a traceback is in that code.
+in-estimator:
+  match: |
+    File "[^"]*(?:horovod/spark/(?:torch|keras|lightning|common|data_loaders)|petastorm)/
+  until: |
+    File "(?:[^"]*/)?[^"/]*\.py"|Traceback \(most
+  reach: 200
+
+in-horovod-keras:
+  match: |
+    File "[^"]*horovod/(?:_keras|keras|tensorflow)/
+  until: |
+    Traceback \(most
+  reach: 200
+
+in-benchmark:
+  match: |
+    File "[^"]*(?:tf_cnn_benchmarks|benchmark_cnn)
+  until: |
+    Traceback \(most
+  reach: 200
+
+in-horovod-network:
+  match: |
+    File "[^"]*horovod/(?:run|runner|spark|ray)/\S*(?:network|http_client|_service)\.py
+  until: |
+    Traceback \(most
+  reach: 100
+
+picking-gpu:
+  match: |
+    gpus?\w*\[hvd\.local_rank\(\)\]
+  reach: 20
+
+keras-3:
+  match: |
+    Keras 3|keras[ =:-]+3\.\d|keras/src/(?:backend/(?:tensorflow|common)|trainers)/|base_optimizer\.py
+
+benchmark:
+  match: |
+    tf_cnn_benchmarks|benchmark_cnn|v/tower_0/|SingleSess:
+
+no-tensorflow:
+  match: |
+    -- Could NOT find Tensorflow
+
+a-framework:
+  match: |
+    -- Found (?:Tensorflow|Pytorch|Mxnet)
+
+mpi-frames:
+  match: |
+    mca_(?:btl|pml|coll)_\w+\.so|libmpi\w*\.so|libuc[pt]\.so|opal_convertor|ompi_(?:op|coll)_|MPIDI?_|MPIR_
+
+gpu-wanted:
+  match: |
+    Cannot assign a device for operation.*GPU|gpus?\w*\[hvd\.local_rank\(\)\]|visible_device_list|only supports NHWC

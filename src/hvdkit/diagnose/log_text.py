@@ -1,0 +1,112 @@
+"""Reads a log as it really comes, in bounded memory, and gives back its lines as their programs wrote them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+from hvdkit.diagnose.patterns import Pattern
+
+# Whole lines, and the number of the first. As for grep and editors, a bare CR ends a line but starts no new number.
+Block = tuple[int, bytes]
+
+BLOCK = 1 << 15
+_OVERLAP = 1 << 11  # a longer line than BLOCK is cut into pieces that share this much
+_PATIENCE = 200  # lines to wait for the rest of a rank's line
+
+_ESCAPE = re.compile(rb"(?:\x1b|#033|\^\[)\[[0-9;?]{0,40}[A-Za-z]")
+_CONTROLS = bytes([*range(9), 11, 12, *range(14, 32), 127])
+_TYPOGRAPHY = {"\u2018": "'", "\u2019": "'", "\u00a0": " ", "\ufeff": "", "\u200b": ""}
+
+# Open MPI and horovodrun put a tag before each write, wherever in a line that falls. So does Hydra, if asked.
+_TIME = r"(?:\w{3} \w{3} [ \d]\d [\d:]{8} \d{4})?"
+_TAG = r"\[(?:[\w@.-]{1,80},)?(?:mpirank:)?(\d{1,5})(?:,[a-z][\w.-]{0,80})?\] ?<std(out|err)>:"
+_RAY = r"\((?:[\w.:]{1,80} )?pid=(\d{1,9})[^()\n]{0,80}\) "
+_HYDRA = r"\[(\d{1,5})\] "
+_BROKEN = Pattern(rf"<std(?:out|err)>:.*<std(?:out|err)>:|^{_HYDRA}.*\S\[\d+\] |^\([\w.: ]*pid=.*\([\w.: ]*pid=")
+_BREAKS = [
+    re.compile(pattern.encode())
+    for pattern in (_TIME + _TAG, rf"{_HYDRA}(?!NCCL|[A-Z]{{4}} |\S{{1,80}}:\d+ NCCL)", _RAY)
+]
+_LABEL = re.compile(
+    rf".{{0,80}}?{_TAG}| {{0,4}}(\d{{1,5}}): |\[(?:rank)?(\d{{1,5}})\](?::| )|.{{0,40}}?{_RAY}".encode()
+)
+
+
+def read_blocks(file: BinaryIO) -> Iterator[Block]:
+    return _mended((number, _cleaned(text)) for number, text in _cut(file))
+
+
+def split_label(line: bytes) -> tuple[bytes, int | None, bytes]:
+    """Who wrote the line (empty if it doesn't say), that writer's rank, and the line without its label."""
+    label = _LABEL.match(line)
+    if not label:
+        return b"", None, line
+    tagged, _, by_srun, bracketed, pid = label.groups()
+    rank = tagged or by_srun or bracketed
+    return rank or b"pid" + pid, int(rank) if rank else None, line[label.end() :]
+
+
+def _cut(file: BinaryIO) -> Iterator[Block]:
+    number, rest = 1, b""
+    while chunk := file.read(BLOCK):
+        text = rest + chunk
+        end = text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1
+        if end:
+            yield number, text[:end]
+            number, rest = number + text.count(b"\n"), text[end:]
+        elif len(text) > BLOCK:
+            yield number, text
+            rest = text[-_OVERLAP:]
+        else:
+            rest = text
+    if rest:
+        yield number, rest
+
+
+def _cleaned(text: bytes) -> bytes:
+    """Without colours and stray bytes. Dropping NUL also turns UTF-16 into plain text."""
+    if b"\x1b" in text or b"#033" in text or b"^[" in text:
+        text = _ESCAPE.sub(b"", text)
+    text = text.translate(None, _CONTROLS)
+    if not text.isascii():
+        decoded = text.decode(errors="ignore")
+        for fancy, plain in _TYPOGRAPHY.items():
+            decoded = decoded.replace(fancy, plain)
+        text = decoded.encode()
+    return text.replace(b"\r\n", b"\n")
+
+
+def _mended(blocks: Iterable[Block]) -> Iterator[Block]:
+    unfinished: dict[tuple[bytes, ...], Block] = {}
+    for number, text in blocks:
+        at = 0
+        while at < len(text):
+            broken = at if unfinished else _BROKEN.find(text, at)
+            end = len(text) if broken is None else text.rfind(b"\n", at, broken) + 1
+            if end > at:
+                yield number, text[at:end]
+            else:
+                end = text.find(b"\n", at) + 1 or len(text)
+                yield from _untangled(number, text[at:end], unfinished)
+            number, at = number + text.count(b"\n", at, end), end
+    yield from unfinished.values()
+
+
+def _untangled(number: int, line: bytes, unfinished: dict[tuple[bytes, ...], Block]) -> Iterator[Block]:
+    """Each piece continues its own writer's line. Only the last piece ends one."""
+    pattern = _BREAKS[0 if b"<std" in line else 1 if line.startswith(b"[") else 2]
+    labels = list(pattern.finditer(line))
+    if not labels or labels[0].start():
+        yield number, line[: labels[0].start()] if labels else line
+    for label, following in zip(labels, [*labels[1:], None], strict=False):
+        start, text = unfinished.pop(label.groups(), (number, label[0]))
+        text += line[label.end() : following.start() if following else None]
+        if following and len(text) < _OVERLAP:
+            unfinished[label.groups()] = start, text
+        else:
+            yield start, text
+    while unfinished:
+        writer, (start, _) = next(iter(unfinished.items()))
+        if number - start < _PATIENCE and len(unfinished) < _PATIENCE:
+            break
+        yield unfinished.pop(writer)

@@ -1,0 +1,101 @@
+"""One pass over logs, counting the lines that rows of the table match."""
+
+import functools
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from hvdkit.diagnose.log_text import read_blocks, split_label
+from hvdkit.diagnose.patterns import PatternSet
+from hvdkit.diagnose.table import Mark, Row, any_of, known_failures
+
+_OPEN_MARKS = 50_000
+_LABELLED = "launched"  # the mark that any rank's label implies
+
+
+@dataclass
+class Tally:
+    """The lines that one row matches: the first of them, how many, and from whom."""
+
+    place: tuple[int, int]  # which log, and which line
+    file: str | None
+    text: bytes
+    count: int = 0
+    ranks: int = 0  # one bit each
+
+
+class Scan:
+    def __init__(self) -> None:
+        self._logs = 0
+        self._seen: set[str] = set()
+        self._open: OrderedDict[tuple[str, bytes], int] = OrderedDict()
+        # Some rows hold only if another line is, or isn't, anywhere in the logs. So a tally is kept under all the
+        # rows that may yet claim its lines.
+        self._tallies: dict[tuple[Row, ...], Tally] = {}
+
+    def read(self, file: BinaryIO, name: str | None = None) -> None:
+        patterns, _ = _compiled()
+        self._logs += 1
+        self._open.clear()
+        for first, block in read_blocks(file):
+            if not patterns.matching(block.replace(b"\r", b"\n")):
+                continue
+            for number, numbered in enumerate(block.split(b"\n"), first):
+                for line in numbered.split(b"\r"):
+                    if matches := patterns.matching(line):
+                        self._take(matches, line, number, name)
+
+    def results(self) -> dict[Row, Tally]:
+        """In the order of the logs."""
+        merged: dict[Row, Tally] = {}
+        for rows, tally in sorted(self._tallies.items(), key=lambda item: item[1].place):
+            if row := next((row for row in rows if row.holds(self._seen)), None):
+                total = merged.setdefault(row, Tally(tally.place, tally.file, tally.text))
+                total.count += tally.count
+                total.ranks |= tally.ranks
+        return merged
+
+    def _take(self, matches: list[int], line: bytes, number: int, name: str | None) -> None:
+        writer, rank, text = split_label(line)
+        if writer:
+            self._seen.add(_LABELLED)
+        _, meanings = _compiled()
+        rows: list[Row] = []
+        claimed = False
+        for entry, opens in (meanings[index] for index in matches):
+            if isinstance(entry, Mark):
+                self._set_mark(entry, writer, number if opens else None)
+            elif not claimed and (not entry.after or self._is_open(entry.after, writer, number)):
+                rows.append(entry)
+                claimed = not (entry.if_seen or entry.unless_seen)
+        if not rows:
+            return
+        self._seen.update(row.id for row in rows)
+        tally = self._tallies.get(key := tuple(rows))
+        if tally is None:
+            tally = self._tallies[key] = Tally((self._logs, number), name, text)
+        tally.count += 1
+        if rank is not None:
+            tally.ranks |= 1 << rank
+
+    def _set_mark(self, mark: Mark, writer: bytes, number: int | None) -> None:
+        key = mark.id, b"*" if mark.any_rank else writer
+        self._open.pop(key, None)
+        if number is not None:
+            self._seen.add(mark.id)
+            self._open[key] = number + mark.reach
+            if len(self._open) > _OPEN_MARKS:
+                self._open.popitem(last=False)
+
+    def _is_open(self, mark: str, writer: bytes, number: int) -> bool:
+        return number <= (self._open.get((mark, writer)) or self._open.get((mark, b"*"), 0))
+
+
+@functools.cache
+def _compiled() -> tuple[PatternSet, list[tuple[Row | Mark, bool]]]:
+    """Rows come first, so that a line is judged by the marks before it. A line that ends a mark can open it again."""
+    table = known_failures()
+    entries: list[tuple[str, Row | Mark, bool]] = [(row.match, row, True) for row in table.rows]
+    entries += [(mark.until, mark, False) for mark in table.marks if mark.until]
+    entries += [(mark.match, mark, True) for mark in table.marks]
+    return PatternSet(any_of(lines) for lines, _, _ in entries), [(entry, opens) for _, entry, opens in entries]

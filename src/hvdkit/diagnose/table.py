@@ -1,0 +1,68 @@
+"""Reads the table of known failures. failures/README.md describes its columns."""
+
+import functools
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+
+from hvdkit.diagnose.finding import Severity
+
+FOLDER = Path(__file__).parent / "failures"
+
+Role = Literal["cause", "symptom", "suspect", "crash", "aftermath", "harmless", "noise", "unknown"]
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """A line that is no failure, but says what later lines mean."""
+
+    id: str
+    match: str
+    until: str = ""
+    reach: int = 0
+    any_rank: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    id: str
+    match: str
+    example: str
+    role: Role = "cause"
+    kind: str = ""
+    severity: Severity = "error"
+    cause: str = ""
+    fix: str = ""
+    after: str = ""
+    if_seen: list[str] = field(default_factory=list)
+    unless_seen: list[str] = field(default_factory=list)
+
+    def holds(self, seen: Collection[str]) -> bool:
+        wanted = not self.if_seen or any(name in seen for name in self.if_seen)
+        return wanted and not any(name in seen for name in self.unless_seen)
+
+
+@dataclass(frozen=True)
+class Table:
+    kinds: dict[str, str]
+    marks: list[Mark]
+    rows: list[Row]
+
+
+def any_of(lines: str) -> str:
+    """The table has one pattern a line."""
+    return "|".join(lines.splitlines())
+
+
+@functools.cache
+def known_failures() -> Table:
+    rows = [Row(id=name, **row) for path in sorted(FOLDER.glob("[0-9]*.yml")) for name, row in _read(path).items()]
+    marks = [Mark(id=name, **mark) for name, mark in _read(FOLDER / "marks.yml").items()]
+    return Table(_read(FOLDER / "kinds.yml"), marks, rows)
+
+
+def _read(path: Path) -> Any:
+    return yaml.load(path.read_bytes(), yaml.CSafeLoader)
