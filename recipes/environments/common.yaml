@@ -11,7 +11,6 @@ modules:
       tcl: $env/modules
     arch_folder: false
     tcl:
-      exclude: [python-venv]  # its `python` would hide that of the frameworks' environment
       all:
         autoload: run
       py-horovod:

@@ -5,6 +5,7 @@ from typer import Option
 
 from hvdkit.cli import options
 from hvdkit.cli.output import say, show
+from hvdkit.errors import InputError
 
 if TYPE_CHECKING:
     from hvdkit.build.request import Request
@@ -25,6 +26,7 @@ def install(
     gloo: options.Gloo = False,
     upgrade: Annotated[bool, Option("--upgrade", help="Make a new build from the newest packages.")] = False,
     offline: Annotated[Path | None, Option(metavar="DIR", help="Use only what `hvdkit download` put here.")] = None,
+    via: Annotated[str | None, Option(metavar="spack", help="Compile with the `spack` on PATH.")] = None,
     skip_ranks: Annotated[bool, Option("--skip-ranks", help="Start no ranks in the audit, on a login node.")] = False,
     no_wheel_cache: Annotated[bool, Option("--no-wheel-cache", help="Compile even what was compiled before.")] = False,
     jobs: Annotated[int | None, Option(min=1, help="Compile jobs. Default: what cores and memory allow.")] = None,
@@ -39,12 +41,15 @@ def install(
       hvdkit install
       hvdkit install pytorch-cuda12 --site site.toml --mpi all
       hvdkit install --python ~/venv
+      hvdkit install --via spack
     """
     from dataclasses import replace
 
     from hvdkit.build.download import checked_bundle
     from hvdkit.cli.each import for_each_mpi
 
+    if via is not None and via.lower() != "spack":
+        raise InputError(f"--via: '{via}' is not a route; the only one is spack")
     requests = options.requests(
         stack,
         site=site,
@@ -66,6 +71,7 @@ def install(
         replace(each, upgrade=upgrade, offline=bundle, skip_ranks=skip_ranks, wheel_cache=not no_wheel_cache, jobs=jobs)
         for each in requests
     ]
+    requests = [replace(each, via_spack=bool(via)) for each in requests]
     flags = [word for flag, path in (("--prefix", prefix), ("--site", site)) if path for word in (flag, str(path))]
     for_each_mpi(requests, lambda request: _install(request, flags, json), json, "installed", mpi)
 

@@ -32,6 +32,8 @@ def remove(
     for manifest in doomed:
         kept = f" (not your environment, {manifest.plan.environment.python})"
         say(f"  {manifest.folder}{kept if manifest.plan.environment.users_own else ''}")
+        if manifest.spack:
+            say(f"    Spack's package stays; afterwards: spack uninstall /{manifest.spack.hash[:7]}")
     if not yes:
         print("Delete? [y/N] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):

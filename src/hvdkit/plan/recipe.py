@@ -10,6 +10,7 @@ from hvdkit.record import Record, digest
 from hvdkit.resources import RECIPES
 
 FOLDER = RECIPES / "horovod"
+SPACK_REPOSITORY = RECIPES / "spack_repo" / "hvdkit"
 
 
 class CudaLimits(Record):
@@ -51,3 +52,7 @@ def source_digest() -> str:
     files = [*patches(), *added_files().values()]
     hashes = {str(path.relative_to(FOLDER)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
     return digest(recipe().sha256, hashes)
+
+
+def spack_digest() -> str:
+    return digest([path.read_text(encoding="utf-8") for path in sorted(SPACK_REPOSITORY.rglob("*.py"))])

@@ -62,6 +62,7 @@ class Target:
     shell: Shell
     mpi: Mpi
     compiler: Compiler
+    cpus: list[str | None]  # the compute nodes', by archspec's names; None is this machine's
     cpu_flags: list[str]
     notes: list[str]
     gpu: GpuMode = "none"
@@ -87,6 +88,7 @@ def find_target(site: Site, choices: Choices, places: Places, framework_cuda: st
     mpi, notes = _find_mpi(site, choices.mpi, choice, from_modules, env, places, cuda, gpu)
     compiler = choices.compiler or site.compiler or mpi.row.compiler or env.get("CXX") or os.environ.get("CXX")
     partitions = site.partitions(choices.partition).values()
+    cpus = [partition.cpu or site.cpu for partition in partitions] or [site.cpu]
     target = Target(
         site=site,
         entry=choice.entry,
@@ -94,7 +96,8 @@ def find_target(site: Site, choices: Choices, places: Places, framework_cuda: st
         shell=shell,
         mpi=mpi,
         compiler=choose_compiler(compiler, f"{from_modules}:{user_search_path()}".strip(":"), env, places.toolchain),
-        cpu_flags=cpu_flags([partition.cpu or site.cpu for partition in partitions] or [site.cpu]),
+        cpus=cpus,
+        cpu_flags=cpu_flags(cpus),
         notes=notes,
     )
     if gpu == "none":

@@ -1,4 +1,5 @@
 import glob
+import json
 import os
 
 from spack.package import (
@@ -171,15 +172,16 @@ class PyHorovod(PythonPackage, CudaPackage):
         env.set("CMAKE_BUILD_PARALLEL_LEVEL", str(determine_number_of_jobs(parallel=self.parallel)))
         env.set("PYTHONNOUSERSITE", "1")
         # The site's last word. As an attribute of the external MPI, it is part of the hash.
-        site = self.spec["mpi"].extra_attributes.get("horovod_build_env", {}) if self.mpi else {}
-        for action, method in (("set", env.set), ("prepend_path", env.prepend_path)):
-            for name, value in site.get(action, {}).items():
-                method(name, str(value))
+        if self.mpi:
+            apply(json.loads(self.spec["mpi"].extra_attributes.get("horovod_build_env", "[]")), env)
 
     def setup_run_environment(self, env):
         mpi, gpu = self.mpi, self.gpu
         if mpi and not is_system_path(mpi.prefix):
             env.prepend_path("PATH", os.path.join(mpi.prefix, "bin"))
+        python = self.spec["python"]
+        if python.external and not is_system_path(python.prefix):
+            env.prepend_path("PATH", python.prefix.bin)  # ahead of Spack's own virtual environment
         if self.spec.satisfies("nccl_from=nccl"):
             env.prepend_path("LD_LIBRARY_PATH", gpu.nccl_lib)  # a process loads one NCCL, and the framework asks first
         apply(variables.run_variables(mpi, gpu), env)

@@ -1,0 +1,1 @@
+"""The Spack route: hvdkit describes the site to Spack, and Spack compiles Horovod."""

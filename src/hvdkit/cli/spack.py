@@ -1,0 +1,76 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hvdkit.cli import options
+from hvdkit.cli.output import say, show
+
+if TYPE_CHECKING:
+    from hvdkit.build.request import Request
+
+
+def spack(
+    stack: options.Stack = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="A new folder. Default: ./spack-STACK-MPI.")
+    ] = None,
+    site: options.SiteFile = None,
+    prefix: options.PrefixDir = None,
+    mpi: options.Mpi = None,
+    compiler: options.Compiler = None,
+    partition: options.Partition = None,
+    gpu: options.Gpu = None,
+    cuda: options.Cuda = None,
+    cuda_arch: options.CudaArch = None,
+    nccl: options.Nccl = None,
+    python: options.Python = None,
+    gloo: options.Gloo = False,
+    cache_dir: options.CacheDir = None,
+    json: options.Json = False,
+) -> None:
+    """Write a Spack environment for this site.
+
+    The stack is installed beside it, ready-made, so that Spack compiles only Horovod.
+
+    \b
+    Examples:
+      hvdkit spack tensorflow-cuda12 --site site.toml --mpi intelmpi -o /sw/horovod-spack
+      hvdkit spack --python /sw/envs/pytorch
+    """
+    from hvdkit.cli.each import for_each_mpi
+
+    requests = options.requests(
+        stack,
+        site=site,
+        prefix=prefix,
+        mpi=mpi,
+        compiler=compiler,
+        partition=partition,
+        gpu=gpu,
+        cuda=cuda,
+        cuda_arch=cuda_arch,
+        nccl=nccl,
+        python=python,
+        gloo=gloo,
+        cache_dir=cache_dir,
+    )
+
+    def folder(request: "Request") -> Path | None:
+        return output / str(request.choices.mpi) if output and len(requests) > 1 else output
+
+    for_each_mpi(requests, lambda request: _write(request, folder(request), json), json, "environments", mpi)
+
+
+def _write(request: "Request", output: Path | None, json: bool) -> dict[str, object]:
+    from hvdkit.build.spack.standalone import write_folder
+    from hvdkit.store.render import summary
+
+    plan, folder = write_folder(request, output)
+    for warning in plan.warnings:
+        say(f"warning: {warning}")
+    if not json:
+        show(f"\nWrote {folder / 'spack.yaml'}: {summary(plan)}.\nNext:")
+        for command in (f"spack -e {folder} install", f"module use {folder}/modules", f"module load {plan.module}"):
+            show(f"  {command}")
+    return {"environment": folder, "module": plan.module, "modulepath": folder / "modules"}
