@@ -68,5 +68,6 @@ def compile_wheel(
     env |= {"PYTHONPATH": str(tools), "CMAKE_GENERATOR": "Ninja", "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
     env |= {"MAKEFLAGS": f"-j{jobs}", "CCACHE_DISABLE": "1", "TMPDIR": str(scratch), "PYTHONNOUSERSITE": "1"}
     journal.write("\n".join(f"{name}={value}" for name, value in applied(plan.build_env).items()))
+    journal.run(["cmake", "--version"], env)
     journal.run([interpreter, "-c", _BUILD_WHEEL, scratch / "dist"], env, cwd=tree)
     return next((scratch / "dist").glob("*.whl"))

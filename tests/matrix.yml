@@ -1,0 +1,28 @@
+# What `scripts/matrix` builds and verifies. Each row has a `stack` of envs/, or the `dependencies` of one of its own;
+# `options` for `hvdkit install`; and perhaps `tests` to run against the result.
+
+oldest:  # PyPI's PyTorch 2.4 has the old C++ ABI and TensorFlow the new one, so the core is compiled for each
+  dependencies: [python=3.10, cmake=3.20, pip: [tensorflow-cpu==2.15.*, torch==2.4.*]]
+  options: --gloo --compiler conda-forge=11
+  tests: tests/horovod/test_keras.py
+newest:
+  dependencies: [python=3.13, pip: [tensorflow==2.22.*, torch==2.16.*]]
+  options: --gloo --compiler conda-forge=15 --mpi packaged-openmpi
+between:
+  dependencies: [python=3.12, pip: [tensorflow-cpu==2.18.*]]
+  options: --mpi mpich
+pytorch:
+  stack: pytorch
+  options: --mpi intelmpi
+pytorch-nccl:
+  stack: pytorch-cuda12
+  options: --cuda-arch 80,90
+cuda-13:
+  dependencies: [python=3.13, pip: [torch==2.16.*, numpy, nvidia-nccl-cu13]]
+  options: --cuda-arch 90
+gpudirect:
+  stack: tensorflow-cuda12
+  options: --gpu mpi --cuda-arch 80 --mpi packaged-openmpi
+old-nccl:
+  dependencies: [python=3.11, pip: [tensorflow==2.15.*, nvidia-nccl-cu12]]
+  options: --cuda-arch 70
