@@ -20,7 +20,7 @@ from support.machine import module_env, write_module, write_program
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "workspace" in item.fixturenames:
+        if {"workspace", "horovod"} & set(item.fixturenames):
             item.add_marker("build")
 
 

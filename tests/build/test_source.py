@@ -2,12 +2,14 @@ import functools
 import http.server
 import re
 import threading
+import zipfile
 
 import pytest
 
 from hvdkit.build.patching import PatchError, apply_patch
 from hvdkit.build.source import fetch_archive, unpack
 from hvdkit.build.sources import Sources
+from hvdkit.build.wheel_cache import cached_wheel, keep_wheel
 from hvdkit.errors import StepError
 from hvdkit.journal import Journal
 from hvdkit.plan.recipe import patches, recipe
@@ -53,3 +55,13 @@ def test_a_wrong_archive_from_a_mirror_is_refused_and_its_password_kept_out_of_t
         server.shutdown()
     assert "s3cret" not in str(missing.value) + (tmp_path / "log").read_text()
     assert not list((tmp_path / "cache" / "source").glob("[!.]*"))
+
+
+def test_a_damaged_wheel_in_the_cache_counts_as_none(tmp_path):
+    with zipfile.ZipFile(tmp_path / "horovod.whl", "w") as wheel:
+        wheel.writestr("horovod/__init__.py", "intact")
+    keep_wheel(tmp_path, "key", tmp_path / "horovod.whl")
+    kept = cached_wheel(tmp_path, "key")
+    for damaged in (kept.read_bytes().replace(b"intact", b"broken"), kept.read_bytes()[:40]):
+        kept.write_bytes(damaged)
+        assert cached_wheel(tmp_path, "key") is None

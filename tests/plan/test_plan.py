@@ -128,9 +128,12 @@ def test_the_output_of_conda_env_export_is_a_stack(tmp_path):
         ("dependecies: [python]", "did you mean 'dependencies'"),
         ("dependencies: [numpy]", "neither TensorFlow nor PyTorch"),
         ("dependencies:\n\t- python", "not valid YAML"),
+        ("dependencies: " + "[" * 100_000, "deeper than the limit"),
+        ("name: &a x\ndependencies: [*a]", "aliases"),
         ("tensorflow==2.22", "not a conda environment file"),
         ("dependencies: [{pip: [tensorflow=2.22]}]", "'tensorflow=2.22' is not a requirement"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_a_bad_stack_names_its_cause(tmp_path, content, cause):
     (tmp_path / "s.yml").write_text(content)

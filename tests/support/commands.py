@@ -1,10 +1,17 @@
 """Runs hvdkit and what it installed, as a user would."""
 
+import contextlib
+import io
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from hvdkit.cli.main import main
 
 ROOT = Path(__file__).resolve().parents[2]
 AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
@@ -28,7 +35,25 @@ def run(*words, env=None, timeout=1500, check=True, cwd=None, input="", **option
     return done
 
 
+def _in_this_process(*words, env=None, check=True):
+    """Starting Python takes most of the time of the commands that only look."""
+    variables = {name: str(value) for name, value in {**os.environ, **(env or {})}.items() if value is not None}
+    with (
+        mock.patch.dict(os.environ, variables, clear=True),
+        mock.patch("sys.argv", ["hvdkit", *map(str, words)]),
+        mock.patch("signal.signal"),
+        contextlib.redirect_stdout(io.StringIO()) as stdout,
+        contextlib.redirect_stderr(io.StringIO()) as stderr,
+        pytest.raises(SystemExit) as end,
+    ):
+        main()
+    assert not check or not end.value.code, stderr.getvalue()
+    return subprocess.CompletedProcess(words, end.value.code, stdout.getvalue(), stderr.getvalue())
+
+
 def hvdkit(*words, **options):
+    if words[0] in ("plan", "detect", "list", "job") and options.keys() <= {"env", "check"}:
+        return _in_this_process(*words, **options)
     done = run(sys.executable, "-m", "hvdkit", *words, **options)
     assert not any(line.startswith("Traceback") for line in done.stderr.splitlines()), done.stderr
     return done

@@ -76,7 +76,10 @@ def install(request: Request) -> Installed:
 def _serves(manifest: Manifest, request: Request) -> bool:
     if request.upgrade or not request.wheel_cache or (manifest.audit.ranks == "skipped" and not request.skip_ranks):
         return False
-    return all(path.exists() for path in manifest.audit.extensions.values())
+    # Its owner may have put another Horovod into an environment of their own.
+    environment, label = manifest.plan.environment, f"horovod-{manifest.python_packages.get('horovod')}.dist-info"
+    replaced = environment.users_own and not manifest.spack and not (environment.site_packages / label).exists()
+    return not replaced and all(path.exists() for path in manifest.audit.extensions.values())
 
 
 def _check_folders(request: Request, plan: Plan) -> None:

@@ -1,0 +1,63 @@
+import json
+import re
+import sys
+
+import pytest
+from typer.main import get_command
+
+from hvdkit.cli.main import app
+from hvdkit.site import model
+from support.commands import ROOT, hvdkit, refusal, run
+
+COMMANDS = get_command(app).commands
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_commands_help_has_an_example(name):
+    assert re.search(rf"Examples?:\n(.*\n)*?.*hvdkit {name}\b", COMMANDS[name].help)
+
+
+def test_help_imports_nothing_heavy():
+    imported = run(sys.executable, "-X", "importtime", "-m", "hvdkit", "--help").stderr
+    assert not re.findall(r"\| +(pydantic|rattler|reframe|matplotlib|jinja2|yaml|rich|psutil)\n", imported)
+
+
+def test_bash_completes_commands_and_options():
+    script = """
+        hvdkit() { "$PYTHON" -m hvdkit "$@"; }
+        eval "$(_HVDKIT_COMPLETE=source_bash hvdkit)"
+        function=$(complete -p hvdkit | sed 's/.*-F \\([^ ]*\\).*/\\1/')
+        PATH=$(dirname "$PYTHON"):$PATH
+        COMP_WORDS=(hvdkit inst) COMP_CWORD=1; $function hvdkit; echo "${COMPREPLY[@]}"
+        COMP_WORDS=(hvdkit install --upg) COMP_CWORD=2; $function hvdkit; echo "${COMPREPLY[@]}"
+    """
+    assert run("bash", "-c", script, env={"PYTHON": sys.executable}).stdout.split() == ["install", "--upgrade"]
+
+
+@pytest.mark.parametrize("prefix", ["a:b", "a\nb", "a[1]", "a{b", "a!"])
+def test_a_prefix_that_modules_cant_carry_is_refused_before_any_work(tmp_path, prefix):
+    assert "Choose another with --prefix" in refusal("install", "--prefix", tmp_path / prefix)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_manifest_of_a_newer_format_is_refused(tmp_path):
+    build = tmp_path / "builds" / "0.28.1-tensorflow-openmpi-20260131.4f2a"
+    build.mkdir(parents=True)
+    (build / "manifest.json").write_text(json.dumps({"format": 99}))
+    assert "needs a newer hvdkit" in refusal("remove", build.name, "--yes", "--prefix", tmp_path)
+    assert "needs a newer hvdkit" in refusal("verify", "--prefix", tmp_path)
+    assert "needs a newer hvdkit" in hvdkit("list", "--prefix", tmp_path).stderr
+    assert build.exists()
+
+
+def test_every_key_of_the_site_file_is_documented():
+    page = (ROOT / "docs" / "site-file.md").read_text()
+    sections = [kind for kind in vars(model).values() if isinstance(kind, type) and issubclass(kind, model.Section)]
+    keys = {key for section in sections for key in section.model_fields}
+    assert {key for key in keys if not re.search(rf"[`.\[]{key}[`.]", page)} == set()
+
+
+def test_the_manuals_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"

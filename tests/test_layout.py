@@ -1,0 +1,52 @@
+"""Imports run one way only."""
+
+import ast
+import sys
+
+import pytest
+
+from support.commands import ROOT
+
+LAYERS = ["cli", "build", "verify", "store", "diagnose", "plan", "site", "probe"]
+
+
+def imports(folder):
+    """Each absolute import in a folder, as the file and the parts of the name."""
+    for path in folder.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from ((path, alias.name.split(".")) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield from ((path, [*node.module.split("."), alias.name]) for alias in node.names)
+
+
+def foreign(folder):
+    return {parts[0] for _, parts in imports(folder)} - sys.stdlib_module_names
+
+
+def test_each_layer_imports_only_those_below_it():
+    package = ROOT / "src" / "hvdkit"
+    depth = {name: at for at, name in enumerate(LAYERS)} | {"__main__.py": 0}
+    for path, parts in imports(package):
+        if parts[0] == "hvdkit" and len(parts) > 1:
+            importer = path.relative_to(package).parts[0]
+            assert depth.get(parts[1], len(LAYERS)) >= depth.get(importer, len(LAYERS)), f"{path} imports {parts}"
+
+
+@pytest.mark.parametrize(
+    ("folder", "allowed"),
+    [
+        ("checks", {"reframe", "horovod", "tensorflow", "torch", "pyspark", "ray"}),
+        ("recipes/spack_repo", {"spack", "spack_repo"}),
+        ("src/hvdkit/probe/scripts", set()),
+    ],
+)
+def test_what_runs_under_someone_elses_tools_needs_nothing_of_ours(folder, allowed):
+    assert foreign(ROOT / folder) <= allowed
+
+
+def test_only_the_command_line_prints():
+    for path in (ROOT / "src" / "hvdkit").rglob("*.py"):
+        if not {"cli", "scripts"} & set(path.relative_to(ROOT).parts):
+            calls = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call)]
+            assert not [call for call in calls if getattr(call.func, "id", "") == "print" and not call.keywords], path
