@@ -18,15 +18,15 @@ _CONTROLS = bytes([*range(9), 11, 12, *range(14, 32), 127])
 _TYPOGRAPHY = {"\u2018": "'", "\u2019": "'", "\u00a0": " ", "\ufeff": "", "\u200b": ""}
 
 # Open MPI and horovodrun put a tag before each write, wherever in a line that falls. So does Hydra, if asked.
-_TIME = r"(?:\w{3} \w{3} [ \d]\d [\d:]{8} \d{4})?"
 _TAG = r"\[(?:[\w@.-]{1,80},)?(?:mpirank:)?(\d{1,5})(?:,[a-z][\w.-]{0,80})?\] ?<std(out|err)>:"
 _RAY = r"\((?:[\w.:]{1,80} )?pid=(\d{1,9})[^()\n]{0,80}\) "
 _HYDRA = r"\[(\d{1,5})\] "
 _BROKEN = Pattern(rf"<std(?:out|err)>:.*<std(?:out|err)>:|^{_HYDRA}.*\S\[\d+\] |^\([\w.: ]*pid=.*\([\w.: ]*pid=")
 _BREAKS = [
-    re.compile(pattern.encode())
-    for pattern in (_TIME + _TAG, rf"{_HYDRA}(?!NCCL|[A-Z]{{4}} |\S{{1,80}}:\d+ NCCL)", _RAY)
+    re.compile(pattern.encode()) for pattern in (_TAG, rf"{_HYDRA}(?!NCCL|[A-Z]{{4}} |\S{{1,80}}:\d+ NCCL)", _RAY)
 ]
+_TIME = re.compile(rb"\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}")  # may stand before a tag
+_TIME_WIDTH = 24
 _LABEL = re.compile(
     rf".{{0,80}}?{_TAG}| {{0,4}}(\d{{1,5}}): |\[(?:rank)?(\d{{1,5}})\](?::| )|.{{0,40}}?{_RAY}".encode()
 )
@@ -96,12 +96,13 @@ def _untangled(number: int, line: bytes, unfinished: dict[tuple[bytes, ...], Blo
     """Each piece continues its own writer's line. Only the last piece ends one."""
     pattern = _BREAKS[0 if b"<std" in line else 1 if line.startswith(b"[") else 2]
     labels = list(pattern.finditer(line))
-    if not labels or labels[0].start():
-        yield number, line[: labels[0].start()] if labels else line
-    for label, following in zip(labels, [*labels[1:], None], strict=False):
+    ends = [*(_start_of(label) for label in labels), len(line)]
+    if ends[0]:
+        yield number, line[: ends[0]]
+    for label, end in zip(labels, ends[1:], strict=True):
         start, text = unfinished.pop(label.groups(), (number, label[0]))
-        text += line[label.end() : following.start() if following else None]
-        if following and len(text) < _OVERLAP:
+        text += line[label.end() : end]
+        if label is not labels[-1] and len(text) < _OVERLAP and not text.endswith(b"\r"):
             unfinished[label.groups()] = start, text
         else:
             yield start, text
@@ -110,3 +111,8 @@ def _untangled(number: int, line: bytes, unfinished: dict[tuple[bytes, ...], Blo
         if number - start < _PATIENCE and len(unfinished) < _PATIENCE:
             break
         yield unfinished.pop(writer)
+
+
+def _start_of(label: re.Match[bytes]) -> int:
+    time = _TIME.fullmatch(label.string, max(0, label.start() - _TIME_WIDTH), label.start())
+    return (time or label).start()

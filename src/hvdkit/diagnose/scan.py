@@ -65,7 +65,7 @@ class Scan:
         for entry, opens in (meanings[index] for index in matches):
             if isinstance(entry, Mark):
                 self._set_mark(entry, writer, number if opens else None)
-            elif not claimed and (not entry.after or self._is_open(entry.after, writer, number)):
+            elif not claimed and self._fits(entry, writer, number):
                 rows.append(entry)
                 claimed = not (entry.if_seen or entry.unless_seen)
         if not rows:
@@ -86,6 +86,11 @@ class Scan:
             self._open[key] = number + mark.reach
             if len(self._open) > _OPEN_MARKS:
                 self._open.popitem(last=False)
+
+    def _fits(self, row: Row, writer: bytes, number: int) -> bool:
+        if row.not_after and self._is_open(row.not_after, writer, number):
+            return False
+        return not row.after or self._is_open(row.after, writer, number)
 
     def _is_open(self, mark: str, writer: bytes, number: int) -> bool:
         return number <= (self._open.get((mark, writer)) or self._open.get((mark, b"*"), 0))

@@ -37,6 +37,7 @@ class Row:
     cause: str = ""
     fix: str = ""
     after: str = ""
+    not_after: str = ""
     if_seen: list[str] = field(default_factory=list)
     unless_seen: list[str] = field(default_factory=list)
 

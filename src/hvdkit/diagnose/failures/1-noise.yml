@@ -7,15 +7,6 @@ optional-part:
     import mxnet failed|Unable to build MXNet plugin
   example: "-- Could NOT find Mxnet (missing: Mxnet_LIBRARIES)"
 
-optional-framework:
-  role: noise
-  match: |
-    No module named '?(?:mxnet|torch|tensorflow)\b'?\s*$
-  if_seen: [building]
-  example: |
-    running build_ext
-    ModuleNotFoundError: No module named 'torch'
-
 no-mxnet:
   role: noise
   match: |
@@ -58,8 +49,9 @@ chatter:
     NCCL INFO (?:NET/Plugin|Plugin|TUNER|PROFILER|ENV/Plugin|Failed to open lib|NET/IB : No device)
     NCCL WARN Failed to open libibverbs|ibvwrap.\w+:\d+ (?:NCCL )?WARN Failed to open
     -- (?:Performing Test|Looking for|Check for working) |Local rendezvous is (?:aborting|retrying)
-    Fork support is only compatible|mca_base_component_repository_open: .*\(ignored\)
+    Fork support is only compatible|mca.*\(ignored\)
     \d+ more process(?:es)? ha(?:s|ve) sent help message|to see all help / error messages
+    (?:local|cross|node)[ _-]?rank(?:\(\))?[ :=#]*0 ?(?:of|out of|/) ?1\b
   example: "E cuda_fft.cc:607] Unable to register cuFFT factory: Attempting to register factory for plugin cuFFT"
 
 source-code:

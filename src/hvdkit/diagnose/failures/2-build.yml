@@ -15,7 +15,7 @@ disk-full:
   kind: out-of-space
   match: |
     No space left on device|Disk quota exceeded
-  if_seen: [building]
+  after: building
   cause: The disk, or your quota on it, filled up during the build.
   fix: |
     hvdkit install --build-dir /scratch/$USER/build --cache-dir /scratch/$USER/cache
@@ -66,6 +66,29 @@ no-framework-at-all:
     -- Could NOT find Tensorflow (missing: Tensorflow_LIBRARIES)
     -- Could NOT find Pytorch (missing: Pytorch_VERSION)
 
+isolated-import:
+  kind: build-isolation
+  role: suspect
+  match: |
+    No module named '?(?:torch|tensorflow)'?\s*$
+  after: building
+  if_seen: [isolated]
+  unless_seen: [a-framework, built]
+  cause: pip and uv build in an empty environment, where your framework is out of sight.
+  fix: *no-isolation
+  example: |
+    Installing build dependencies: finished with status 'done'
+    ModuleNotFoundError: No module named 'torch'
+
+optional-framework:
+  role: noise
+  match: |
+    No module named '?(?:mxnet|torch|tensorflow)\b'?\s*$
+  after: building
+  example: |
+    running build_ext
+    ModuleNotFoundError: No module named 'torch'
+
 import-failed:
   kind: build-isolation
   role: suspect
@@ -80,7 +103,7 @@ build-requirement:
   kind: build-isolation
   match: |
     No module named '?(packaging|setuptools|wheel|cffi|cmake|pkg_resources|skbuild)\b
-  if_seen: [building]
+  after: building
   unless_seen: [built]
   cause: The build needs the Python module <name>, and doesn't declare it, so an isolated build lacks it.
   fix: |
@@ -207,6 +230,7 @@ old-standard:
   cause: Horovod's build asks for an older C++ standard than this framework's headers need.
   fix: &patched |
     Build with hvdkit's patches: hvdkit install --python "$(which python)"
+    If that is what failed, pin an earlier version of the framework, or try --compiler conda-forge.
   example: |
     ATen.h:4:2: error: #error C++17 or later compatible compiler is required to use ATen.
     make[2]: *** [mpi_ops_v2.cc.o] Error 1

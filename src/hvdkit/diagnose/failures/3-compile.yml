@@ -60,7 +60,8 @@ nvcc-failed:
   kind: cuda-toolchain
   role: symptom
   match: |
-    (?:nvcc|ptxas|nvlink) (?:fatal|error) *:|\.(?:cu|cuh|h|hpp|hxx)\(\d+\): (?:catastrophic )?error|The CUDA compiler\s*$
+    (?:ptxas|nvlink) (?:fatal|error) *:|nvcc fatal *: (?:Value|Unknown|redefinition|A single|Cannot find|Path to|Don.t know|Option)
+    \.(?:cu|cuh|h|hpp|hxx)\(\d+\): (?:catastrophic )?error|The CUDA compiler\s*$
     Compiling the CUDA compiler identification source file|\.cu:[\d:]+ (?:fatal )?error|dialect "CUDA\d+"
     undefined reference to .(?:__)?cuda[A-Z]
   cause: nvcc fails. It doesn't fit the host compiler, the C++ standard, or the CUDA headers and libraries in reach.
@@ -77,6 +78,7 @@ moved-header:
   cause: Horovod includes a header that this version of the framework has moved or removed.
   fix: &patched |
     Build with hvdkit's patches: hvdkit install --python "$(which python)"
+    If that is what failed, pin an earlier version of the framework, or try --compiler conda-forge.
   example: "xla/printer.h:29:10: fatal error: highwayhash/arch_specific.h: No such file or directory"
 
 compile-error:
@@ -88,9 +90,7 @@ compile-error:
     multiple definition of .(?:gloo|horovod)|#error.* C\+\+ ?\d\d
   unless_seen: [built]
   cause: Horovod's source, unchanged since 2023, doesn't compile with this framework or compiler.
-  fix: |
-    Build with hvdkit's patches: hvdkit install --python "$(which python)"
-    If that is what failed, pin an earlier version of the framework, or try --compiler conda-forge.
+  fix: *patched
   example: "horovod/tensorflow/mpi_ops.cc:233:20: error: 'OK' is not a member of 'tsl::Status'"
 
 make-failed:

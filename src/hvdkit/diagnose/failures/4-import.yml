@@ -52,7 +52,7 @@ mpi-symbols:
     Open MPI detected a mismatch in versions|An unexpected version of PMIx was loaded|but it supports the wrong MCA
     it loads .*, not (?:Open MPI|Intel MPI|MVAPICH|Cray MPICH|MPICH)|MPI\w* gets \S+ instead of its own
     mpi4py.MPI.\w+ size changed|Local host is running a different version of Open MPI|MPI library version mismatch
-    Sorry! +You were supposed to get help about|opal_shmem_base_select failed
+    opal_shmem_base_select failed
   cause: Parts of two different MPIs, or of two versions of one, are loaded together.
   fix: *one-mpi
   example: "symbol lookup error: /sw/openmpi/lib/openmpi/mca_coll_cuda.so: undefined symbol: opal_cuda_check_bufs"
@@ -63,6 +63,7 @@ mpi-handles:
   match: |
     Fatal error in \w*Comm_(?:dup|rank|size|set_errhandler): Invalid communicator|MPI_Comm_(?:dup|rank|size).*: Invalid communicator
     Data unpack (?:would read past end of buffer|had inadequate space)|opal_hwloc_base_free_topology|UNPACK-(?:PAST-END|INADEQUATE)
+    Sorry! +You were supposed to get help about
   cause: >-
     MPI was handed data that only another MPI, or another version of it or of hwloc, would write. Horovod, mpi4py and
     every host must use the same one.
@@ -76,6 +77,8 @@ driver-too-old:
     Driver/library version mismatch|kernel version [\d.]+ does not match DSO version|forward compatibility was attempted
     unsupported display driver / cuda driver combination|CUDA_ERROR_(?:SYSTEM_DRIVER_MISMATCH|COMPAT_NOT_SUPPORTED|UNSUPPORTED_PTX)
     PTX was compiled with an unsupported toolchain|undefined symbol: (?-i:cu[A-Z]|nvml[A-Z])|API call is not supported in the installed CUDA driver
+    cuInit: .*UNKNOWN ERROR \((?:35|803|804)\)
+    CUDA Driver version found is \d+\. Minimum requirement
   cause: The GPU driver is older than this CUDA needs, is absent, or its library doesn't match the kernel's module.
   fix: |
     On a compute node, nvidia-smi shows the newest CUDA that the driver supports. Use a framework built for that CUDA,
@@ -86,6 +89,7 @@ driver-stub:
   kind: gpu-driver
   match: |
     CUDA driver is a stub library|CUDA_ERROR_STUB_LIBRARY|cudaErrorStubLibrary
+    cuInit: .*UNKNOWN ERROR \(34\)|Error 34: 
   cause: The toolkit's stub of libcuda, which is only for linking, loads in place of the driver.
   fix: Remove the folder that ends in /stubs from LD_LIBRARY_PATH.
   example: "Cuda failure 'CUDA driver is a stub library'"
@@ -114,6 +118,7 @@ no-driver:
     \blib(?:cuda|nvidia-ml)\.so[.\d]*: cannot open shared|Found no NVIDIA driver|Could not dlopen libcuda\.so
     couldn't communicate with the NVIDIA driver|Failed to open libnvidia-ml|Error 802: system not yet initialized
     (?:Error|failure|failed|what\(\))\b.*(?:no CUDA-capable device is detected|No CUDA GPUs are available|CUDA driver initialization failed)
+    no CUDA devices found|no supported devices found for platform CUDA|(?:Error|failed).*no ROCm-capable device
   unless_seen: [mpi-without-driver]
   cause: There is no GPU driver on this node, or no GPU that the job may use.
   fix: *get-gpu
@@ -153,8 +158,8 @@ framework-symbols:
     lib(?:tensorflow_\w+|torch\w*|c10\w*|caffe2\w*|mxnet)\.so[.\d]*: cannot open shared|_pywrap_tensorflow_internal\.so: cannot open
     Op type not registered 'Horovod|module '\w+' has no attribute 'horovod_\w+'
   cause: >-
-    Horovod's extension was built for another version or C++ ABI of the framework than the one that loads. pip's cache
-    often serves such a wheel.
+    The extension was built for another version or C++ ABI of the framework than the one that loads. pip's cache often
+    serves such a wheel.
   fix: *rebuild
   example: "horovod/torch/mpi_lib_v2.so: undefined symbol: _ZN3c106detail14torchCheckFailEPKcS2_jRKSs"
 
@@ -175,6 +180,7 @@ not-built:
 not-built-warning:
   kind: extension-missing
   role: suspect
+  severity: warning
   match: |
     Extension horovod\.\w+ has not been built|Warning! MPI libs are missing
   cause: Horovod has no extension for this framework. The import goes on, but none of its operations exist.

@@ -52,8 +52,8 @@ lone-after-launching-many:
   kind: launcher-mismatch
   match: |
     Devices: +\['horovod/[cg]pu:0'\]|Number of [CG]PUs: 1\s*$
-    \b(?:rank|proc|process|worker)[ :=#]*0 ?(?:of|out of|/) ?1(?:[\s,;)\]]|$)
-    rank(?:\(\))?[ :=]*0\b.{1,12}(?:[^l].|hvd.)size(?:\(\))?[ :=]*1(?:[\s,;)\]]|$)
+    \b(?:rank|proc|process)[ :=#]*0 ?(?:of|out of|/) ?1(?:[\s,;)\]]|$)
+    \brank(?:\(\))?[ :=]*0[,;/| ]+(?:world.?|hvd.)?size(?:\(\))?[ :=]*1(?:[\s,;)\]]|$)
   after: launched-many
   unless_seen: [several-ranks]
   cause: *alone
@@ -89,7 +89,8 @@ pmi-failed:
     PMI[2x]?_(?:Init|Job_GetId|KVS_\w+|Get_\w+|Barrier|Info_\w+) (?:returned|failed)|MPIR_pmi_init\(\d+\)|PMI_Init error|unable to init PMI
     mpi/pmi2: (?:invalid|failed|no value|value not|request not)|pmi2: invalid client request|Unable to get entry from the PMI
     write_line error; fd=|Unable to write to PMI_fd|unrecognized PMI command|could not find any (?:available )?PMI|_pmi_\w+:.*(?:failed|Unable)
-    PMIX ERROR: \S+ in file \S*(?:client|ptl_|dstore|gds_|psec)|orte_ess_init failed|ompi_rte_init failed
+    PMIX ERROR: (?:PMIX_ERR_)?(?:UNREACH\w*|NOT.(?:FOUND|SUPPORTED)|INIT|ERROR|BAD.PARAM|INVALID.\w+|NO.PERMISSIONS|HANDSHAKE\S*) in file \S*(?:client|ptl_|dstore|gds_|psec)
+    PMI[2x]? (?:init|initialization|version detection) failed|orte_ess_init failed|ompi_rte_init failed
     Unable to start a daemon on the local node|Fatal error in PMIx? init|unsupported PMI version|PMI version mismatch
   cause: MPI can't start, as it gets no usable answer from the launcher. They speak different PMIs or versions.
   fix: *right-pmi
@@ -127,6 +128,7 @@ slots:
     requested hosts (?:is|are) not included in the current allocation|More processors requested than permitted
     Requested node configuration is not available|Unable to create step for job.*(?:Memory required|Invalid generic)
     is greater than number of GPUs per host|Job violates accounting/QOS|would have required more cpus than
+    bind that would require binding|we found no available cpus|More processes were requested than there are
   cause: More ranks, cores or hosts were asked for than the allocation or the host list has. Open MPI counts cores, not threads.
   fix: |
     Ask the scheduler for as many tasks as ranks (#SBATCH --ntasks-per-node=4), or give each host's slots: -H n1:4,n2:4
@@ -183,7 +185,7 @@ remote-file:
     was unable to find the specified executable file|unable to launch the specified application as it could not
     \bpython[\d.]*: (?:command not found|not found|No such file or directory|can't open file|error while loading shared)
     Error while finding module specification for 'horovod|Cannot run program "\S*python
-    Python in worker has different version|plm_rsh_agent" was set to a path|unable to change to wdir
+    Python in worker has different version|plm_[rs]sh_agent" was set to a path|unable to change to wdir
   if_seen: [launched]
   cause: A host that was to run ranks lacks the program, the script, the folder or the Python that the launcher has.
   fix: *same-everywhere
@@ -207,10 +209,11 @@ called-twice:
   role: symptom
   cause: >-
     MPI was started twice, or used before its start or after its end. mpi4py and Horovod each start and end it unless
-    told not to, and it can't be restarted after hvd.shutdown().
+    told not to, and it can't be restarted after hvd.shutdown(). If the program does none of
+    that, two MPI libraries are loaded, and only one was started.
   fix: |
     Before `from mpi4py import MPI`: import mpi4py; mpi4py.rc.initialize = False; mpi4py.rc.finalize = False
-    Then call hvd.init() once, before any other use of MPI.
+    Then call hvd.init() once, before any other use of MPI. To look for a second MPI: hvdkit doctor
   example: "*** The MPI_Comm_rank() function was called before MPI_INIT was invoked."
 
 thread-level:

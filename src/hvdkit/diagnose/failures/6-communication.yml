@@ -44,6 +44,15 @@ device-pointer-crash:
     [n1:2773] Signal code: Invalid permissions (2)
     [n1:2773] [ 2] /sw/openmpi/lib/openmpi/mca_btl_vader.so(+0x2ef0)
 
+mpi-cuda-call:
+  kind: cuda-aware-mpi
+  role: symptom
+  match: |
+    The call to cu(?:Ipc|Memcpy|Event|Stream)\w* failed|CUDA: Error in cuMemcpy|GTL_DEBUG: .*(?:invalid|error)
+  cause: MPI's own CUDA support failed. It needs each rank to pick its GPU first, and to see all of the node's GPUs.
+  fix: *use-nccl
+  example: The call to cuIpcGetMemHandle failed. This means the GPU RDMA protocol
+
 same-gpu:
   kind: nccl-runtime
   match: |
@@ -109,7 +118,8 @@ wrong-interface:
     Unable to find a set of common task-to-task|No available network interface found|Cannot find an IPv4 address of the common
     (?:Horovod(?:run)? was unable|Unable) to connect to (?:the )?(?:horovod\w* )?(?:\w+ )?service|NoValidAddressesFound
     NCCL WARN.*(?:no socket interface found|No usable listening interface|no interface found)|Unable to find (?:address for|interface for):
-    network device.* (?:is|are) not available|connect(?:\(\))? to (?:172\.17\.0|192\.168\.122)\.\d+.* failed
+    connect(?:\(\))? to (?:172\.17\.0|192\.168\.122)\.\d+.* failed
+    verify NCCL_OOB_NET_IFNAME|NET/IB : No IP interface found
   cause: >-
     The ranks chose a network interface that doesn't connect the hosts, such as docker0, or one that some host lacks.
   fix: &name-interface |
@@ -124,6 +134,7 @@ unknown-host:
     Could not resolve hostname|gethostbyname (?:failed|error)|unable to get host address|Unable to resolve "[\w.-]+"
     (?:hydra|HYDU?_|MPID|gloo|NCCL WARN|getaddrinfo failed for).*(?:Name or service not known|failure in name resolution)
     srun: error: .*(?:Unable to resolve|can't find address for host)|ORTE.*unable to resolve
+    NCCL WARN.*error encountered when getting address info
   cause: &no-name A host's name can't be resolved.
   fix: &resolve |
     On every host, this must print an address other than 127.x for each of the others: getent hosts NAME
@@ -145,7 +156,7 @@ no-ssh:
   match: |
     ssh: connect to host|could not connect to some hosts via ssh|ssh (?:was )?not successful for host|Host key verification failed
     Permission denied \((?:publickey|gssapi|password)|(?:kex|ssh)_exchange_identification:|Access denied by pam_slurm
-  unless_seen: [building]
+  not_after: building
   cause: The launcher can't log in to another host by ssh without being asked anything.
   fix: |
     In a Slurm job, use srun, which needs no ssh. Otherwise this must work for each host: ssh -o BatchMode=yes HOST true
@@ -161,6 +172,7 @@ no-fabric:
     No components were able to be opened in the pml|PML \w+ cannot be selected|fabric is not available and fallback
     Open MPI failed an OFI Libfabric library call|PSM2? (?:was unable to open|can't open hfi)|No IB device found|Failed to open HCA
     NCCL WARN.*(?:Got completion (?:from peer \S+ )?with (?:error|status=) ?12|Call to ibv_modify_qp failed)|retry count between two MPI
+    NCCL WARN.*(?:RETRY_EXC_ERR|Attempted to connect incompatible devices|device is incompatible with the local|async fatal event)
   cause: The fast network that MPI or NCCL chose is missing, down, or doesn't reach the other hosts.
   fix: |
     See what a compute node has: ibv_devinfo; ucx_info -d; fi_info -l
@@ -168,17 +180,28 @@ no-fabric:
     export UCX_TLS=tcp,sm,self FI_PROVIDER=tcp NCCL_IB_DISABLE=1
   example: "MPIDI_OFI_mpi_init_hook(1382): OFI addrinfo() failed (ofi_init.c:1382:No data available)"
 
+no-such-device:
+  kind: network
+  role: suspect
+  severity: warning
+  match: |
+    UCX +WARN +(?:network )?(?:device|transport)s? .* (?:is|are) not available
+  cause: UCX_NET_DEVICES or UCX_TLS names something that this node lacks, so UCX uses what is left, or fails.
+  fix: "See what a compute node has, and name that: ucx_info -d"
+  example: "UCX  WARN  network device 'mlx5_2:1' is not available, please use one or more of: 'mlx5_0:1'(ib)"
+
 cannot-connect:
   kind: network
   role: symptom
   match: |
     Open MPI failed to TCP connect|connect\(\) to \S+ failed|unable to complete a TCP connection|make a TCP connection between two hosts
     P?[OR]RTE (?:does not know how to route|is unable to establish)|daemon has unexpectedly failed after launch|No route to host
-    unable to connect from "|unable to connect to server|Timed out waiting for (?:tasks to start|task-to-task|all tasks to)
+    unable to connect from "|unable to connect to server \S+ at port|Timed out waiting for (?:tasks to start|task-to-task|all tasks to)
     WARN.*(?:Call to connect|Connect to \S+|connect returned|socketStartConnect|socketPollConnect).*(?:failed|timeout|timed out|refused|unreachable|abort)
     gloo\S*\] (?:connect \S+|Connect timeout)|pair\.cc:\d+\] [cC]onnect(?: |FullMesh)|connectFullMesh failed|Wait timeout after \d+ seconds for key
-    HTTP (?:GET|PUT) request failed too many times|(?:Read data from|Put data input) KVStore server failed
+    HTTP (?:GET |PUT )?request failed|(?:Read data from|Put data input) KVStore server failed
     unable to run (?:bstrap_)?proxy on|Task launch for \S+ failed on node.*(?:Communication|timed out)
+    NCCL WARN.*(?:Socket creation failed|Call to (?:bind|listen) failed|wrong magic|wrong type)
   cause: >-
     A process can't connect to another host. It uses the wrong interface, a firewall is in the way, or the other side
     never started.
@@ -243,7 +266,7 @@ nccl-failed:
   kind: nccl-runtime
   role: symptom
   match: |
-    (?-i:nccl[A-Z]\w+) failed: |NCCL WARN Cuda failure|\bWARN Cuda failure|NCCL error|(?-i:nccl(?:UnhandledCuda|System|Internal)Error|ncclInvalid)
+    (?-i:nccl[A-Z]\w+) failed: |NCCL WARN Cuda failure|\bWARN Cuda failure|NCCL (?:error(?: in|:| \d)|failure)|(?-i:nccl(?:UnhandledCuda|System|Internal)Error|ncclInvalid)
   unless_seen: [peer-lost]
   cause: >-
     NCCL failed, and says why only when asked. "Invalid usage" is mostly two ranks on one GPU; "unhandled cuda error" a

@@ -58,6 +58,7 @@ keras-3-variables:
     '(?:Keras)?Variable' object has no attribute '(?:ref|experimental_ref|_?handle|_unique_id|_distribute_strategy)'
     is not (?:available with|supported in) Keras 3|No module named '?keras\.(?:src\.)?(?:engine|optimizer_v2|optimizers\.(?:legacy|optimizer_v2))
     module '[\w.]*keras[\w.]*\.backend' has no attribute '(?:get_value|set_value|get_session|eval)'
+    object has no attribute '_compute_gradients'
   cause: &keras-3 >-
     TensorFlow 2.16 and later bring Keras 3, and this code was written for Keras 2. Where upstream's Horovod raises no
     error with Keras 3, each rank silently trains weights of its own.
@@ -82,7 +83,7 @@ keras-3-optimizer:
   kind: keras3
   role: symptom
   match: |
-    AttributeError: '\w+' object has no attribute '(?:lr|_compute_gradients|get_gradients|_aggregate_gradients|_HAS_AGGREGATE_GRAD|_hyper)'
+    AttributeError: '\w+' object has no attribute '(?:lr|get_gradients|_aggregate_gradients|_HAS_AGGREGATE_GRAD|_hyper)'
     Argument\(s\) not recognized: \{'lr'|Could not interpret optimizer identifier|was called without a call to `get_gradients
   if_seen: [keras-3]
   cause: *keras-3
@@ -98,6 +99,18 @@ keras-3-xla:
   cause: XLA can't compile Horovod's operations, and on a GPU Keras 3 turns XLA on by default.
   fix: model.compile(..., jit_compile=False)
   example: "No registered 'HorovodAllreduce' OpKernel for XLA_GPU_JIT devices"
+
+framework-api:
+  kind: framework-mismatch
+  role: symptom
+  match: |
+    ImportError: cannot import name|No module named '?(?:tensorflow|torch)\.\w|AttributeError: module '(?:tensorflow|torch)[\w.]*' has no
+  after: in-horovod-binding
+  cause: This Horovod calls something that the installed version of the framework doesn't have.
+  fix: hvdkit install --python "$(which python)"
+  example: |
+    File "horovod/tensorflow/mpi_ops.py", line 24, in <module>
+    ImportError: cannot import name 'load_library'
 
 estimator-libraries:
   kind: spark-estimator
@@ -133,13 +146,20 @@ estimator-failed:
   kind: spark-estimator
   role: symptom
   match: |
-    (?-i:(?:Type|Name|Attribute|Index|Key|Value|Import|ModuleNotFound|UnboundLocal|Assertion)Error)
+    (?-i:(?:Type|Name|Attribute|Index|Key|Value|Import|UnboundLocal|Assertion)Error)
+    No module named '?(?:pytorch_lightning|tensorboard|pyarrow|fsspec|pyspark|pandas|h5py)
   after: in-estimator
   cause: The estimator's own code failed. Most often a parameter is missing, or its data libraries are too new for it.
   fix: *estimator
   example: |
     File "horovod/spark/torch/remote.py", line 278, in prepare_batch
     TypeError: 'NoneType' object is not iterable
+
+shadowed-package:
+  role: unknown
+  match: |
+    No module named .* is not a package
+  example: "ModuleNotFoundError: No module named 'horovod.torch'; 'horovod' is not a package"
 
 package-missing:
   kind: worker-environment
@@ -149,7 +169,7 @@ package-missing:
     No module named '?(pyspark|py4j|ray|pyarrow|fsspec|filelock|packaging|setuptools|pkg_resources|tqdm|h5py|PIL|cv2|matplotlib|tensorboard\w*)(?:'|\s|$)
     No module named '?(transformers|datasets|pytorch_lightning|lightning|apex|timm|einops|wandb|mlflow|google|encodings|requests|boto3|cffi)(?:'|\s|$)
   if_seen: [launched]
-  unless_seen: [building]
+  not_after: building
   cause: A rank's Python lacks <name>. The workers run another Python than the launcher, or it isn't installed.
   fix: |
     Compare them: which python; srun which python
@@ -162,7 +182,7 @@ own-module-missing:
   match: |
     (?:Error|error:).*No module named '?(\w+)|Can't get attribute '\w+' on <module '(\w+)'
   if_seen: [launched]
-  unless_seen: [building]
+  not_after: building
   cause: >-
     The workers can't import <name>. A function is sent to them by pickle, without the modules that it uses, and
     Spark's addPyFile doesn't reach Horovod's ranks.

@@ -100,13 +100,25 @@ exception:
     (?:^|[\s:\]])(?-i:[\w.]*(?:Error|Exception))(?: \(see above for traceback\))?(?::|\s*$)
   after: traceback
   if_seen: [shut-down, rank-exit, peer-lost, killed, stall]
-  unless_seen: [building]
+  not_after: building
   cause: A rank raised this exception, and the others ended or waited because of it.
   fix: Mend that error; its traceback is just above. Whatever the other ranks report afterwards follows from it.
   example: |
     [1,3]<stderr>:  File "train.py", line 40, in load
     [1,3]<stderr>:FileNotFoundError: [Errno 2] No such file or directory: 'shard-3.npz'
     [1,0]<stderr>:Horovod has been shut down.
+
+cxx-exception:
+  kind: rank-died
+  role: symptom
+  match: |
+    what\(\): +\S|\d: F \S+:\d+\]|\bF\d{4} [\d:. ]+ \S+:\d+\]
+  if_seen: [shut-down, rank-exit, aborted]
+  cause: A rank aborted with this message, and the others ended because of it.
+  fix: Mend that error. Whatever the other ranks report afterwards follows from it.
+  example: |
+    what():  cuDNN error: CUDNN_STATUS_BAD_PARAM
+    [n1:40360] Signal: Aborted (6)
 
 wrapper-error:
   role: noise
@@ -121,4 +133,5 @@ other-error:
     (?:^|[\s:\]])(?-i:[\w.]*(?:Error|Exception))(?::|\s*$)|(?:^|[^\w -]|[^\w\s] +|^ +|fatal )error ?:|(?-i:\b(?:ERROR|FATAL|CMake Error|Fatal error)\b)
     what\(\): |undefined (?:symbol|reference)|command not found|Check failed:|Assertion .* failed|An error occurred in|error while loading
     No space left on device|Disk quota exceeded|Permission denied|attempt to run as root|\(core dumped\)|==> Failed
+    nvcc fatal|NCCL WARN|\d: F \S+:\d+\]|\bF\d{4} [\d:. ]+ \S+:\d+\]
   example: "KeyError: 'label'"

@@ -8,6 +8,15 @@ building:
     Failed (?:to build|building wheel for) .?horovod|Building horovod|Collecting horovod
     -- Could NOT find |-- The CXX compiler identification|CMake Error|/pip-(?:install|req-build|build)-\S*/setup.py
     Getting requirements to build|python setup.py egg_info|build_meta.py|==> Compiling|horovod\S*/setup.py
+    Installing build dependencies|pip-build-env-|/builds-v\d/
+  until: |
+    Successfully installed (?:.* )?horovod|\+ horovod==|==> Auditing
+  reach: 100000
+  any_rank: true
+
+isolated:
+  match: |
+    Installing build dependencies|pip-build-env-|/builds-v\d/|Building wheel for horovod \((?:pyproject|PEP 517)
 
 built:
   match: |
@@ -52,14 +61,14 @@ lone-run-under-way:
 
 lone-rank:
   match: |
-    \b(?:rank|proc|process|worker)[ :=#]*0 ?(?:of|out of|/) ?1(?:[\s,;)\]]|$)
-    rank(?:\(\))?[ :=]*0\b.{1,30}\b(?:world.?|hvd.)?size(?:\(\))?[ :=]*1(?:[\s,;)\]]|$)
+    \b(?:rank|proc|process)[ :=#]*0 ?(?:of|out of|/) ?1(?:[\s,;)\]]|$)
   reach: 1
   any_rank: true
 
 several-ranks:
   match: |
     \b(?:rank|proc|process|worker)[ :=#]*[1-9]\d* ?(?:of|out of|/) ?\d|Devices: +\['horovod/[cg]pu:0', '
+    \brank(?:\(\))?[ :=]*[1-9]\d*[,;/| ]+(?:world.?|hvd.)?size
 
 traceback:
   match: |
@@ -71,14 +80,22 @@ exception-ignored:
     Exception ignored (?:in|on|while)|Error in atexit|Error in sys.excepthook
   reach: 12
 
-# The next four are open while the innermost frame of a traceback is in that code.
+# These two are open while the innermost frame of a traceback is in that code.
 in-estimator:
   match: |
     File "[^"]*(?:horovod/spark/(?:torch|keras|lightning|common|data_loaders)|petastorm)/
   until: |
-    File "(?:[^"]*/)?[^"/]*\.py"|Traceback \(most
+    File "[^"]*", line|Traceback \(most
   reach: 200
 
+in-horovod-binding:
+  match: |
+    File "[^"]*horovod/(?:tensorflow|torch)/
+  until: |
+    File "[^"]*", line|Traceback \(most
+  reach: 200
+
+# These three stay open until the next traceback.
 in-horovod-keras:
   match: |
     File "[^"]*horovod/(?:_keras|keras|tensorflow)/
@@ -108,6 +125,7 @@ picking-gpu:
 keras-3:
   match: |
     Keras 3|keras[ =:-]+3\.\d|keras/src/(?:backend/(?:tensorflow|common)|trainers)/|base_optimizer\.py
+    python3\.1[2-9]/site-packages/(?:keras|horovod)
 
 benchmark:
   match: |
@@ -128,3 +146,4 @@ mpi-frames:
 gpu-wanted:
   match: |
     Cannot assign a device for operation.*GPU|gpus?\w*\[hvd\.local_rank\(\)\]|visible_device_list|only supports NHWC
+    Could not satisfy explicit device specification|No GPUs? (?:found|available|detected)

@@ -1,0 +1,61 @@
+"""What real programs print when they fail."""
+
+import sys
+
+import pytest
+
+from hvdkit.diagnose.explain import explain_text
+from support.commands import AS_ROOT, run
+
+MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none", "--tag-output", "-n", "2"]
+MPI = "import ctypes; mpi = ctypes.CDLL('libmpi.so.40', ctypes.RTLD_GLOBAL); mpi.MPI_Init(None, None); "
+RAISES_ON_ONE_RANK = """
+import torch, horovod.torch as hvd
+hvd.init()
+if hvd.rank() == 1:
+    open("shard-1.npz")
+hvd.allreduce(torch.ones(1))
+"""
+WAITS_ALONE = """
+import time, torch, horovod.torch as hvd
+hvd.init()
+if hvd.rank() == 0:
+    hvd.allreduce(torch.ones(1))
+time.sleep(200)
+"""
+
+
+def findings(done):
+    return explain_text(done.stdout + done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("not-enough-slots", ["mpirun", "-n", "4096", "true"]),
+        ("launcher-mismatch", ["mpirun", "-ppn", "2", "true"]),
+        ("worker-environment", [*MPIRUN, "no-such-python"]),
+        ("user-module-missing", [*MPIRUN, sys.executable, "-c", "import mymodel"]),
+        ("mpi-threads", [*MPIRUN, sys.executable, "-c", MPI + "mpi.MPI_Init(None, None)"]),
+        (None, [*MPIRUN, sys.executable, "-c", MPI + "mpi.MPI_Finalize()"]),
+    ],
+)
+def test_open_mpi(kind, words, workspace):
+    found = [each.kind for each in findings(run(*words, env=AS_ROOT, timeout=120, check=False))]
+    assert next((each for each in found if each != "harmless"), None) == kind
+
+
+def test_one_ranks_exception_comes_before_the_shutdown_that_it_causes(horovod):
+    first = findings(horovod.ranks(2, "python", "-c", RAISES_ON_ONE_RANK, check=False))[0]
+    assert first.kind == "rank-died" and "shard-1.npz" in first.evidence
+
+
+def test_a_stall_comes_before_the_shutdown_that_it_causes(horovod):
+    limits = {"HOROVOD_STALL_CHECK_TIME_SECONDS": 1, "HOROVOD_STALL_SHUTDOWN_TIME_SECONDS": 2}
+    script = f"import os, sys; sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1)){WAITS_ALONE}"
+    found = findings(horovod.ranks(2, "python", "-c", script, env=limits, check=False))
+    assert [each.kind for each in found if each.severity == "error"] == ["stall", "rank-died"]
+
+
+def test_the_log_of_a_good_install_has_no_finding(horovod):
+    assert explain_text((horovod.folder / "install.log").read_text()) == []
