@@ -35,7 +35,7 @@ def verify(
 ) -> None:
     """Prove with ReFrame that a module works and scales.
 
-    The groups of checks are correctness, gpu, synthetic, tf_cnn_benchmarks and compile.
+    The groups of checks are correctness, gpu, synthetic, tf_cnn_benchmarks, spark, ray and compile.
 
     \b
     Examples:

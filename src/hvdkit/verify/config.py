@@ -11,6 +11,7 @@ from hvdkit.verify.subject import Subject
 
 # A job that is pending for one of these reasons would wait for ever.
 _HOPELESS = ["ReqNodeNotAvail", "PartitionConfig", "PartitionDown", "PartitionInactive", "PartitionNodeLimit"]
+_ENGINES = {"pyspark": "spark", "ray": "ray"}  # a package, and the feature that turns its checks on
 
 
 def partition_ids(jobs: list[JobPlan]) -> dict[str, JobPlan]:
@@ -26,14 +27,14 @@ def reframe_config(subject: Subject, jobs: list[JobPlan]) -> dict[str, Any]:
         "mpi_library": str(plan.mpi.library),
         "mpi_version": plan.mpi.version,
     }
+    engines = [name for package, name in _ENGINES.items() if package in subject.manifest.python_packages]
+    features = ["horovod", *plan.environment.frameworks, *engines]
     local = jobs[0].scheduler == LOCAL
     scheduler = _backend(jobs[0].scheduler)
     partitions = [_partition(subject, name, job, scheduler) for name, job in partition_ids(jobs).items()]
     return {
         "systems": [{"name": "site", "hostnames": [".*"], "max_local_jobs": 1, "partitions": partitions}],
-        "environments": [
-            {"name": "horovod", "features": ["horovod", *plan.environment.frameworks], "extras": {"horovod": facts}}
-        ],
+        "environments": [{"name": "horovod", "features": features, "extras": {"horovod": facts}}],
         "general": [{"poll_rate_max": 10 if local else 2, "poll_rate_min": 4 if local else 0.5}],
         "logging": [{"handlers": [{"type": "file", "name": "reframe.log", "level": "debug"}]}],
     }

@@ -14,6 +14,8 @@ GROUPS = {
     "gpu": ["gpu-placement", "gpu-collectives", "nccl-network"],
     "synthetic": ["synthetic", "synthetic-scaling"],
     "tf_cnn_benchmarks": ["tf_cnn_benchmarks", "tf_cnn_benchmarks-scaling"],
+    "spark": ["spark-training", "spark-security"],
+    "ray": ["ray-training", "ray-security"],
     "compile": ["compile"],
 }
 KINDS = [*(kind for kinds in GROUPS.values() for kind in kinds), "history"]
