@@ -23,7 +23,7 @@ SITE_FACTS = (
     *("ranks_per_node", "cores_per_rank", "gpus_per_node", "network", "launcher"),
     *("features", "horovod_dir", "mpi_library", "mpi_version"),
 )
-COUNTS = ("stall_seconds", "ranks_per_node", "cores_per_rank", "batch", "steps", "repeats", "rounds")
+COUNTS = ("stall_seconds", "sweep_kib", "ranks_per_node", "cores_per_rank", "batch", "steps", "repeats", "rounds")
 SECONDS_TO_REPORT = 20  # launches end this long before the job's limit, so that the reason gets written
 
 # Every launch leaves its output and exit code in its folder: without accounting, Slurm reports no exit code.
@@ -43,6 +43,8 @@ class HorovodCheck(rfm.RunOnlyRegressionTest):
     nodes = variable(typ.List[int], value=[])
     #: A rank that makes no progress for this long has hung.
     stall_seconds = variable(int, value=300)
+    #: The allreduce sweep goes from 1 KiB up to this size.
+    sweep_kib = variable(int, value=65536)
     python = variable(str, value="python3")
 
     # The rest are facts about the site. Those left unset come from the table `horovod` in the `extras` of the
@@ -158,7 +160,7 @@ class HorovodCheck(rfm.RunOnlyRegressionTest):
         self.prerun_cmds += [f"launch {folder.name} {self.launch_line(program, nodes)} {folder.name}"]
 
     def launch_options(self, nodes: int) -> dict[str, Any]:
-        shared = ("framework", "device", "stall_seconds", "cores_per_rank", "gpus_per_node", "network")
+        shared = ("framework", "device", "stall_seconds", "sweep_kib", "cores_per_rank", "gpus_per_node", "network")
         return {"nodes": nodes, "ranks": nodes * self.ranks_per_node} | {name: getattr(self, name) for name in shared}
 
     def launch_line(self, program: str, nodes: int) -> str:

@@ -9,7 +9,6 @@ from . import host
 from .evidence import Evidence
 from .framework import Framework
 
-SIZES = [1024 * 4**power for power in range(9)]  # 1 KiB to 64 MiB
 SLOW_SECONDS = 0.5  # on a slow link, larger messages would add minutes and no knowledge
 
 
@@ -34,11 +33,12 @@ def time_allreduce(framework: Framework, evidence: Evidence, size: int, repeats:
 
 
 def sweep(framework: Framework, evidence: Evidence) -> list[dict[str, Any]]:
-    points = []
-    for size in SIZES:
+    points, size = [], 1024
+    while size <= 1024 * evidence.options["sweep_kib"]:
         points.append(time_allreduce(framework, evidence, size, repeats=5))
         if total(framework, min(points[-1]["seconds"])) / framework.hvd.size() > SLOW_SECONDS:
             break
+        size *= 4
     return points
 
 

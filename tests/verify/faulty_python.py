@@ -1,0 +1,68 @@
+#!/usr/bin/env python3
+"""Takes the place of `python -m PROGRAM` in a check, and first plants the faults that $FAULTS names."""
+
+import atexit
+import importlib
+import os
+import runpy
+import signal
+import socket
+import sys
+import time
+
+
+def wrap(owner, name, changed):
+    """`changed` gets the original's result."""
+    original = getattr(owner, name)
+    setattr(owner, name, lambda *args, **options: changed(original(*args, **options)))
+
+
+def on_rank_1(action):
+    hvd = importlib.import_module("horovod.torch")
+    wrap(hvd, "allgather", lambda result: action() if hvd.rank() == 1 else result)
+
+
+def killed():
+    on_rank_1(lambda: os.kill(os.getpid(), signal.SIGKILL))
+
+
+def hang():
+    on_rank_1(signal.pause)
+
+
+def slow_node():
+    if socket.gethostname() == "node2":
+        sleep = time.sleep
+        time.sleep = lambda seconds: sleep(3 * seconds)
+
+
+def wrong_values():
+    hvd = importlib.import_module("horovod.torch")
+    for name in ("allreduce", "allgather", "broadcast", "alltoall", "reducescatter"):
+        wrap(hvd, name, lambda result: result + 1)
+
+
+def no_learning():
+    optim = importlib.import_module("torch.optim")
+    original = optim.SGD.step
+    optim.SGD.step = lambda self, *args: (self.zero_grad(), original(self, *args))
+
+
+def no_exchange():
+    """What upstream Horovod does with Keras 3: no error, and each rank trains its own model."""
+    importlib.import_module("horovod.tensorflow.keras").DistributedOptimizer = lambda optimizer: optimizer
+
+
+def one_core():
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+def crash_at_exit():
+    atexit.register(os._exit, 3)
+
+
+for fault in os.environ["FAULTS"].split():
+    globals()[fault]()
+_, _, *sys.argv = sys.argv
+sys.path[0] = os.getcwd()
+runpy.run_module(sys.argv[0], run_name="__main__")
