@@ -58,7 +58,7 @@ class HorovodTuning(Benchmark):
             "rounds": self.rounds,
             "unconnected": self.unconnected and self.device == "cpu",
         }
-        self.add_launch("benchmark", self.nodes_for_two_ranks(), **self.workload(), **search)
+        self.add_launch("benchmark", self.nodes_for_two_ranks(self.device), **self.workload(), **search)
 
     def launch_line(self, program: str, nodes: int) -> str:
         """The search starts in place of the launcher, and runs it for each trial."""

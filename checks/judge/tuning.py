@@ -17,11 +17,9 @@ def trial(launch: Launch) -> dict[str, Any]:
     options = launch.options
     found = {"role": options["role"], "settings": options["environment"]}
     try:
-        reports = launch.having("finished")
+        reports = launch.completed()
     except Broken as why:
         return found | {"speed": None, "trouble": str(why)}
-    if launch.exit_code:
-        return found | {"speed": None, "trouble": launch.trouble()}
     return found | {"speed": images_a_second(reports, options["batch"]), "trouble": None}
 
 

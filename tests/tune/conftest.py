@@ -21,7 +21,7 @@ def plan():
 
 @pytest.fixture
 def prefix(tmp_path):
-    return Prefix(tmp_path / "the prefix")
+    return Prefix(tmp_path / "prefix")
 
 
 @pytest.fixture

@@ -96,7 +96,8 @@ def test_rerunning_one_check_hides_no_other_but_a_new_build_starts_afresh():
 
 
 def page_with(text, run=judged_run([1, 2])):  # noqa: B008
-    checks = [Check(name=f"{result}:{text}", result=result, reason=text) for result in ("fail", "skip")]
+    log = "/" + text.partition("://")[0]
+    checks = [Check(name=f"{result}:{text}", result=result, reason=text, log=log) for result in ("fail", "skip")]
     series = [run.series[0].model_copy(update={"workload": text})]
     sweeps = [run.sweeps[0].model_copy(update={"framework": text})]
     changed = run.model_copy(update={"build": text, "checks": checks, "series": series, "sweeps": sweeps})
