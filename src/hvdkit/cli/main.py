@@ -1,5 +1,6 @@
 """The `hvdkit` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import itertools
 import signal
 import sys
 
@@ -8,8 +9,10 @@ import typer
 from hvdkit.cli import (
     default,
     detect,
+    doctor,
     download,
     explain,
+    imports,
     install,
     job,
     listing,
@@ -41,10 +44,12 @@ app.command("list")(listing.list_modules)
 app.command()(default.default)
 app.command()(remove.remove)
 app.command()(verify.verify)
+app.command()(doctor.doctor)
 app.command()(tune.tune)
 app.command()(job.job)
 app.command()(report.report)
 app.command()(explain.explain)
+app.command()(imports.imports)
 
 
 def main() -> None:
@@ -60,4 +65,5 @@ def main() -> None:
             say("Interrupted. What was published before is untouched; run the command again to finish.")
         raise
     except (HvdkitError, OSError) as error:
-        sys.exit(fail(error, as_json="--json" in sys.argv))
+        own = itertools.takewhile(lambda word: word != "--", sys.argv)  # the rest is the command of `job`
+        sys.exit(fail(error, as_json="--json" in own))
