@@ -17,8 +17,10 @@ from .judge.causes import causes
 from .judge.claims import Claims
 from .judge.launch import Launch
 
-# Images a rank and step, steps a repeat, and steps before the timing starts.
-SIZES = {"cpu": {"batch": 8, "steps": 1, "warmup": 2}, "gpu": {"batch": 64, "steps": 20, "warmup": 10}}
+# Steps a repeat, and steps before the timing starts.
+SIZES = {"cpu": {"steps": 1, "warmup": 2}, "gpu": {"steps": 20, "warmup": 10}}
+# On CPUs the batch follows the cores: quick on a small rank, yet not all communication on a large one.
+FULL_BATCH, BATCH_PER_CORE = 64, 4
 EVERYTHING = ["alone", "exchange", "together"]
 
 
@@ -33,8 +35,9 @@ class Benchmark(HorovodCheck):
     exclusive_access = True
 
     def workload(self) -> dict[str, Any]:
-        chosen = {name: value for name in ("batch", "steps") if (value := getattr(self, name))}
-        return SIZES[self.device] | chosen | {"model": self.model, "repeats": self.repeats}
+        usual = FULL_BATCH if self.device == "gpu" else min(FULL_BATCH, BATCH_PER_CORE * (self.cores_per_rank or 2))
+        sizes = SIZES[self.device] | ({"steps": self.steps} if self.steps else {})
+        return sizes | {"batch": self.batch or usual, "model": self.model, "repeats": self.repeats}
 
 
 class Scaling(Benchmark):
