@@ -12,6 +12,7 @@
 #   cuda_aware     whether it takes device pointers, or the question that tells
 #   build_env,     variables, each with its reason. A value may use {prefix}, {cxx} and {cuda_arch}. `folders` are
 #   run_env        prepended, those that exist under the prefix. `when: gpu-mpi` is for `--gpu mpi` builds only.
+#                  `without` is the kind of failure that follows if it isn't set, of which `doctor` then warns.
 #   yield_when_idle  what makes a waiting rank give up its core, where that costs it no thread support.
 #                  `hvdkit tune` tries it, and jobs with one core a rank get it.
 #   launch         `alone` on one host, `pbs` in a PBS job; Slurm jobs use `srun --mpi=<pmi>`.
@@ -62,6 +63,7 @@ intelmpi:
     - name: LD_LIBRARY_PATH
       folders: [lib, libfabric/lib, intel64/libfabric/lib, opt/mpi/libfabric/lib]
       why: Intel MPI would load another libfabric than its own
+      without: mpi-library-mix
     - name: FI_PROVIDER_PATH
       folders: [lib, libfabric/lib/prov, intel64/libfabric/lib/prov, opt/mpi/libfabric/lib/prov]
       why: where its libfabric finds the network providers
@@ -103,10 +105,17 @@ mvapich2-gdr:
       name: MV2_ENABLE_AFFINITY
       value: "0"
       why: with affinity on, a rank gets one core and no MPI_THREAD_MULTIPLE
-    - &mv2_cuda {name: MV2_USE_CUDA, value: "1", when: gpu-mpi, why: device pointers would be read as host memory}
+      without: mpi-threads
+    - &mv2_cuda
+      name: MV2_USE_CUDA
+      value: "1"
+      when: gpu-mpi
+      why: device pointers would be read as host memory
+      without: cuda-aware-mpi
     - name: MV2_SUPPORT_DL
       value: "1"
       why: its mode for deep-learning frameworks, which takes no LD_PRELOAD although the library asks for one
+      without: cuda-aware-mpi
   launch: *hydra
 
 mvapich2:
@@ -137,7 +146,11 @@ cray-mpich:
       why: makes the compiler driver link the GPU transport library (GTL)
   run_env:
     - {name: MPICH_MAX_THREAD_SAFETY, value: multiple, why: older releases grant no MPI_THREAD_MULTIPLE without it}
-    - {name: MPICH_GPU_SUPPORT_ENABLED, value: "1", when: gpu-mpi, why: device pointers would be read as host memory}
+    - name: MPICH_GPU_SUPPORT_ENABLED
+      value: "1"
+      when: gpu-mpi
+      why: device pointers would be read as host memory
+      without: cuda-aware-mpi
   launch:
     alone: [srun]  # it has no launcher of its own
     pmi: cray_shasta

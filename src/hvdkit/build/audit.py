@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from hvdkit.diagnose.loaded import RANKS, foreign_fabrics, rank_problems
 from hvdkit.journal import Journal
 from hvdkit.plan.compatibility import TITLES
 from hvdkit.plan.plan import Plan
 from hvdkit.probe.elf import dependencies, gpu_architectures
-from hvdkit.probe.extension import Extension, Loaded, probe_extension
+from hvdkit.probe.extension import Extension, probe_extension
 from hvdkit.probe.toolchain import driver_stub
 from hvdkit.process import Environ, Words
 from hvdkit.site.shell import clean_env, environment_after
 from hvdkit.site.tools import site_cuda
 from hvdkit.store.manifest import Audit
-
-RANKS = 2
 
 
 def activated_env(activate: Path) -> dict[str, str]:
@@ -34,9 +33,9 @@ def audit(plan: Plan, env: Environ, launcher: Words | None, journal: Journal) ->
         python = plan.environment.python
         loaded = probe_extension(python, framework, env, [*launcher, "-n", str(RANKS)] if launcher else [])
         journal.write(loaded.output)
-        if loaded.exit_code or not loaded.reports:
+        if loaded.failed:
             alone = probe_extension(python, framework, env) if launcher else loaded
-            if alone.exit_code or not alone.reports:
+            if alone.failed:
                 raise journal.failure("the extension doesn't load", alone.output)
             raise journal.failure(
                 "the extension loads, but its ranks don't run. If none can on this node, pass --skip-ranks.",
@@ -63,26 +62,11 @@ def library_problems(plan: Plan, extension: Extension) -> Iterator[str]:
     found = extension.loaded("libmpi.so", "libmpich.so", mpi.library.name)
     if found != [mpi.library] or mpi.row.version_in(extension.mpi_text) != mpi.version:
         yield f"it loads {', '.join(map(str, found)) or 'no MPI'}, not {mpi.title} at {mpi.library}"
-    for library in extension.loaded("libucp.", "libucs.", "libfabric."):
-        own = [path for soname, path in mpi.dependencies.items() if library.name.startswith(soname.split(".so")[0])]
-        # What the MPI opens only at run time isn't known before; there, one that came with Python is the fault.
-        python_root = plan.environment.python.parents[1].resolve()
-        from_python = library.is_relative_to(python_root) and not mpi.library.is_relative_to(python_root)
-        if library not in own and (own or from_python):
-            yield f"{mpi.title} gets {library} instead of its own" + (f" {own[0]}" if own else "")
+    yield from foreign_fabrics(extension.libraries, mpi.title, mpi.library, mpi.dependencies, plan.environment.python)
     if plan.nccl and (found := extension.loaded("libnccl.")) != [plan.nccl.library.resolve()]:
         yield f"it loads {', '.join(map(str, found)) or 'no shared NCCL'}, not {plan.nccl.library}"
     if plan.cuda and (missing := sorted(set(plan.cuda_arch) - set(gpu_architectures(extension.path)))):
         yield f"it has no code for {', '.join(f'sm_{arch}' for arch in missing)}"
-
-
-def rank_problems(loaded: Loaded) -> Iterator[str]:
-    ranks = [report.rank for report in loaded.reports if report.rank]
-    if sorted((rank.rank, rank.size) for rank in ranks) != [(number, RANKS) for number in range(RANKS)]:
-        reported = ", ".join(f"{rank.rank} of {rank.size}" for rank in ranks)
-        yield f"{RANKS} ranks were started, but they report {reported}: the launcher doesn't belong to this MPI"
-    elif wrong := [rank.sum for rank in ranks if rank.sum != sum(range(1, RANKS + 1))]:
-        yield f"allreduce of 1 and 2 gave {wrong[0]:g}"
 
 
 def _driver_stand_in(plan: Plan, env: Environ) -> dict[str, str]:

@@ -72,7 +72,7 @@ def found_environment(python: Interpreter, stack: Stack | None = None, gloo: boo
         python_version=python.version,
         site_packages=python.site_packages,
         frameworks=frameworks,
-        cuda={name: release for name in frameworks if (release := _cuda_release(python, name))},
+        cuda={name: release for name in frameworks if (release := cuda_release(python, name))},
         nccl=nccl,
         gloo=stack.gloo if stack else gloo,
         mpi4py="mpi4py" in versions,
@@ -88,7 +88,7 @@ def _frameworks(versions: dict[str, str]) -> dict[str, str]:
     return {framework: max(candidates) for framework, candidates in found.items() if candidates}
 
 
-def _cuda_release(python: Interpreter, framework: str) -> str | None:
+def cuda_release(python: Interpreter, framework: str) -> str | None:
     """Read from the framework's own files, since importing it takes seconds."""
     folder = next(python.distributions[name].folder for name in FRAMEWORKS[framework] if name in python.distributions)
 

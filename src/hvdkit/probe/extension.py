@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from hvdkit.probe.run import ask
 from hvdkit.process import Environ, Words
@@ -14,7 +15,8 @@ class Rank(Record):
     sum: float
     host: str
     cores: list[int]
-    thread_multiple: bool
+    host_cores: int
+    thread_level: str | None  # None under Gloo
 
 
 class Extension(Record):
@@ -33,6 +35,17 @@ class Loaded:
     reports: list[Extension]  # one for each process that got as far as answering
     exit_code: int
     output: str
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.exit_code) or not self.reports
+
+    @property
+    def ranks(self) -> list[Rank]:
+        return sorted((report.rank for report in self.reports if report.rank), key=lambda rank: rank.rank)
+
+    def reached(self, stage: Literal["importing", "starting Horovod", "summing"]) -> bool:
+        return f"hvdkit probe: {stage}" in self.output
 
 
 def probe_extension(python: Path, framework: str, env: Environ, launch: Words = (), timeout: float = 300) -> Loaded:

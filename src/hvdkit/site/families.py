@@ -17,6 +17,7 @@ class Variable(Record):
     value: str = ""
     folders: list[str] = []
     when: Literal["always", "gpu-mpi"] = "always"
+    without: str | None = None
 
 
 class Question(Record):

@@ -11,52 +11,76 @@ from typing import Any, Dict, List
 
 PACKAGES = {"tensorflow": "tensorflow", "pytorch": "torch"}
 FEATURES = ("mpi", "gloo", "nccl", "cuda", "ccl")
+THREAD_LEVELS = ("SINGLE", "FUNNELED", "SERIALIZED", "MULTIPLE")
 # Only these are reported, which keeps the answer short enough for a launcher to forward in one piece.
 COMMUNICATION = re.compile(r"lib(mpi|mpich|mpi_(cray|gnu|intel|nvidia)\w*|uc[ps]|fabric|nccl|ccl|stdc\+\+)\.so")
 
 
 def loaded_libraries() -> List[str]:
-    with open("/proc/self/maps") as maps:
+    with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
         paths = {line.split(None, 5)[-1].rstrip("\n") for line in maps}
     return sorted(path for path in paths if COMMUNICATION.match(os.path.basename(path)))
 
 
-def describe(extension: Any) -> Dict[str, Any]:
+def describe(library: ctypes.CDLL) -> Dict[str, Any]:
     """Ask the shared object itself: Horovod's Python side imports happily without it."""
-    library = ctypes.CDLL(extension, mode=os.RTLD_NOW)
     built = []
     for feature in FEATURES:
         query = getattr(library, "horovod_" + feature + "_built", None)
         if query:
-            query.restype = ctypes.c_bool
+            query.restype = ctypes.c_int if feature == "nccl" else ctypes.c_bool  # NCCL's is its version
             built += [feature] if query() else []
     text = ctypes.create_string_buffer(1 << 16)
     if "mpi" in built:
         library.MPI_Get_library_version(text, ctypes.byref(ctypes.c_int()))
-    return {"path": extension, "features": built, "mpi_text": text.value.decode(errors="replace")[:300]}
+    path = os.fsencode(library._name).decode(errors="replace")
+    return {"path": path, "features": built, "mpi_text": text.value.decode(errors="replace")[:300]}
 
 
-def sum_over_ranks(framework: Any, hvd: Any) -> Dict[str, Any]:
+def reached(stage: str) -> None:
+    """If the rank then hangs or dies, this tells where."""
+    os.write(2, f"hvdkit probe: {stage}\n".encode())
+
+
+def thread_level(library: ctypes.CDLL) -> str:
+    level = ctypes.c_int()
+    library.MPI_Query_thread(ctypes.byref(level))
+    return "MPI_THREAD_" + THREAD_LEVELS[level.value]
+
+
+def allreduce_sum(framework: Any, hvd: Any, value: float) -> float:
+    tensor = (getattr(framework, "constant", None) or framework.tensor)([value])
+    result = hvd.allreduce(tensor, op=hvd.Sum) if hasattr(hvd, "Sum") else hvd.allreduce(tensor, average=False)
+    if framework.__name__ == "tensorflow" and not framework.executing_eagerly():  # TensorFlow 1
+        result = framework.compat.v1.Session().run(result)
+    return float(result[0])
+
+
+def sum_over_ranks(framework: Any, hvd: Any, library: ctypes.CDLL) -> Dict[str, Any]:
+    reached("starting Horovod")
     hvd.init()
-    tensor = getattr(framework, "constant", None) or framework.tensor
+    reached("summing")
     return {
         "rank": hvd.rank(),
         "size": hvd.size(),
-        "sum": float(hvd.allreduce(tensor([hvd.rank() + 1.0]), op=hvd.Sum)[0]),
+        "sum": allreduce_sum(framework, hvd, hvd.rank() + 1.0),
         "host": socket.gethostname(),
         "cores": sorted(os.sched_getaffinity(0)),
-        "thread_multiple": bool(hvd.mpi_enabled() and hvd.mpi_threads_supported()),
+        "host_cores": os.cpu_count(),
+        "thread_level": thread_level(library) if hvd.mpi_enabled() else None,
     }
 
 
 def main() -> None:
     package = PACKAGES[sys.argv[1]]
+    reached("importing")
     framework = importlib.import_module(package)
     hvd = importlib.import_module("horovod." + package)
     basics = importlib.import_module("horovod." + package + ".mpi_ops")._basics
-    answer = describe(basics.MPI_LIB_CTYPES._name)
+    library = ctypes.CDLL(basics.MPI_LIB_CTYPES._name, mode=os.RTLD_NOW)
+    answer = describe(library)
     if "--ranks" in sys.argv:
-        answer["rank"] = sum_over_ranks(framework, hvd)
+        answer["rank"] = sum_over_ranks(framework, hvd, library)
     answer["libraries"] = loaded_libraries()
     os.write(1, ("<hvdkit>" + json.dumps(answer) + "</hvdkit>\n").encode())
 

@@ -1,0 +1,75 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from hvdkit.cli import options
+from hvdkit.cli.output import show, show_table
+from hvdkit.errors import InputError
+
+if TYPE_CHECKING:
+    from hvdkit.diagnose.doctor.summary import Summary
+
+Python = Annotated[Path | None, Option(metavar="PATH", help="An interpreter or its environment. Default: from PATH.")]
+Launcher = Annotated[str | None, Option(metavar="COMMAND", help="Also start two ranks with this command.")]
+Timeout = Annotated[int, Option(metavar="SECONDS", min=1, max=86400, help="The time limit of each probe.")]
+
+
+def doctor(
+    python: Python = None, launcher: Launcher = None, timeout: Timeout = 120, json: options.Json = False
+) -> None:
+    """Find what is wrong with an installed Horovod, whoever built it.
+
+    \b
+    Examples:
+      hvdkit doctor
+      hvdkit doctor --python ~/envs/train --launcher 'srun --mpi=pmix --nodes=2'
+    """
+    import dataclasses
+    import os
+    import shutil
+
+    from hvdkit.cli.findings import report
+    from hvdkit.diagnose.doctor.examine import examine
+    from hvdkit.diagnose.doctor.summary import summarise
+
+    named = python or shutil.which("python") or shutil.which("python3")
+    if named is None:
+        raise InputError("There is no python on PATH. Load Horovod's module, or name its interpreter with --python.")
+    words = [] if launcher is None else _words(launcher)
+    examination = examine(options.interpreter(Path(named)), os.environ, words, timeout)
+    summary = examination.subject and summarise(examination.subject, examination.ranks)
+    if summary and not json:
+        _show_summary(summary)
+    if_none = "No fault found." + ("" if words else " To try real ranks too, add --launcher mpirun, or your srun line.")
+    raise Exit(report(examination.findings, json, if_none, dataclasses.asdict(summary) if summary else None))
+
+
+def _words(launcher: str) -> list[str]:
+    import os
+    import shlex
+
+    try:
+        program, *arguments = shlex.split(launcher) or [""]
+    except ValueError as error:
+        raise InputError(f"--launcher: {str(error).lower()} in {launcher!r}") from error
+    if not program or program.startswith("-"):
+        raise InputError("--launcher needs a command, such as mpirun or 'srun --mpi=pmix'.")
+    return [os.path.expanduser(program), *arguments]
+
+
+def _show_summary(summary: "Summary") -> None:
+    rows = [("Python", summary.python), ("Horovod", summary.horovod)]
+    for extension in summary.extensions.values():
+        parts = f"built for {extension.built_for or 'an unrecorded version'} with {', '.join(extension.features)}"
+        rows.append((extension.title, f"{extension.installed or 'installed'}; extension {parts}"))
+        rows += [("  MPI", extension.mpi)] if extension.mpi else []
+        rows += [("  GPU", extension.gpu)] if extension.gpu else []
+        for rank in extension.ranks:
+            cores = ",".join(map(str, rank["cores"])) if len(rank["cores"]) <= 8 else f"({len(rank['cores'])})"
+            place = f"of {rank['size']} on {rank['host']}, cores {cores} of {rank['host_cores']}"
+            rows.append((f"  rank {rank['rank']}", f"{place}, {rank['thread_level'] or 'Gloo'}"))
+    rows.append(("mpirun", summary.launcher or "none on PATH"))
+    rows += [("Shell", summary.shell)] if summary.shell else []
+    show_table(rows)
+    show()

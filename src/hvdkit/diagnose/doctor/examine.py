@@ -1,0 +1,78 @@
+"""The whole of `hvdkit doctor`."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hvdkit.diagnose.doctor import extensions, gpu, launch_settings, libraries, mpi, nccl, packages
+from hvdkit.diagnose.doctor.crash import crashed
+from hvdkit.diagnose.doctor.ranks import Launch, rank_faults
+from hvdkit.diagnose.doctor.shell import shell_for
+from hvdkit.diagnose.doctor.subject import PACKAGES, Subject
+from hvdkit.diagnose.finding import Finding, has_fault
+from hvdkit.probe.extension import Rank
+from hvdkit.probe.installation import Installation, probe_installation
+from hvdkit.process import Environ
+
+log = logging.getLogger(__name__)
+
+_SEVERITIES = ("error", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Examination:
+    findings: list[Finding]
+    subject: Subject | None = None  # None where there is no Horovod to describe
+    ranks: dict[str, list[Rank]] = field(default_factory=dict)  # by framework
+
+
+def examine(python: Path, env: Environ, launcher: list[str], timeout: float) -> Examination:
+    shell = shell_for(python, env)
+    found = probe_installation(python, PACKAGES, shell.env, timeout)
+    if not isinstance(found, Installation):
+        return Examination(crashed(f"Starting {python}", found.output, found.exit_code))
+    subject = Subject(found, shell, timeout)
+    if "horovod" not in found.packages:
+        return Examination([extensions.no_horovod(subject)])
+
+    unfit = [*extensions.missing_extensions(subject)]
+    unfit += [fault for one in subject.extensions for fault in extensions.framework_mismatches(subject, one)]
+    # Within a severity, a cause comes before what it would explain.
+    findings = [*packages.shadowing_user_site(subject, has_fault(unfit)), *unfit, *_libraries(subject)]
+    findings += _mpi_surroundings(subject, launcher_on_path=not launcher)
+    ranks = {}
+    for extension in subject.extensions if launcher else []:
+        # The compute nodes may have a GPU driver that this one lacks.
+        loadable = extension.loads or extension.trace.missing == [libraries.DRIVER]
+        if loadable and extension.framework.name != "mxnet":
+            launch = Launch.of(launcher)
+            log.info(f"Starting {launch.count} ranks of {extension.title}")
+            loaded = launch.run(subject, extension)
+            ranks[extension.framework.name] = loaded.ranks
+            findings += rank_faults(subject, extension, launch, loaded)
+    findings += [*packages.keras_3(subject), *packages.open_store(subject)]
+    return Examination(_ordered(findings), subject, ranks)
+
+
+def _libraries(subject: Subject) -> Iterator[Finding]:
+    for judge in (mpi.mixed_mpis, libraries.loader_faults, libraries.linked_oneccl, gpu.gpu_faults, nccl.two_nccls):
+        for extension in subject.extensions:
+            yield from judge(subject, extension)
+
+
+def _mpi_surroundings(subject: Subject, launcher_on_path: bool) -> Iterator[Finding]:
+    users = {found.path: (found, one) for one in subject.extensions if (found := subject.mpi_of(one)) and found.text}
+    for library, extension in users.values():
+        if launcher_on_path:
+            yield from launch_settings.foreign_launcher(subject, library)
+        yield from mpi.other_mpi4py(subject, library)
+        yield from launch_settings.missing_variables(subject, library, gpu.may_pass_gpu_buffers(extension))
+
+
+def _ordered(findings: Iterable[Finding]) -> list[Finding]:
+    """Gravest first. Extensions share most faults, which are told once."""
+    once: dict[tuple[str, str], Finding] = {}
+    for finding in sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)):
+        once.setdefault((finding.kind, finding.cause), finding)
+    return list(once.values())

@@ -1,0 +1,119 @@
+"""Which extensions exist, and whether each belongs to the framework that is installed."""
+
+import re
+from collections.abc import Iterator
+
+from hvdkit.diagnose.doctor.frameworks import FRAMEWORKS, Framework
+from hvdkit.diagnose.doctor.subject import Extension, Subject
+from hvdkit.diagnose.finding import Finding, Severity
+from hvdkit.probe.elf import section
+
+_OTHERS_SYMBOL = r"P?MPI_|ompi_|nccl|cuda|_ZNK?3ccl"
+
+
+def no_horovod(subject: Subject) -> Finding:
+    return Finding(
+        "extension-missing",
+        "error",
+        evidence=f"{subject.python.path} finds no package called horovod",
+        cause="Horovod is not installed for this interpreter.",
+        fix=f"Load its module, or name its interpreter with --python. To install it here:\n{subject.rebuild}",
+    )
+
+
+def missing_extensions(subject: Subject) -> Iterator[Finding]:
+    if not subject.frameworks:
+        built = [f"{row.title} {subject.built_for[row.name]}" for row in FRAMEWORKS if row.name in subject.built_for]
+        yield Finding(
+            "framework-mismatch",
+            "error",
+            evidence=f"{subject.python.path} finds none of {', '.join(row.package for row in FRAMEWORKS)}",
+            cause="Horovod is installed, but no framework is.",
+            fix=f"Install {' or '.join(built)}, or load its module."
+            if built
+            else f"Install a framework, then build Horovod against it:\n{subject.rebuild}",
+        )
+    for framework in subject.frameworks:
+        if not subject.extension_path(framework).is_file():
+            yield _missing(subject, framework)
+    for extension in subject.extensions:
+        if extension.symbols and not {"mpi", "gloo"} & set(extension.features):
+            yield Finding(
+                "extension-missing",
+                "error",
+                evidence=f"{extension.path} calls neither MPI nor Gloo",
+                cause=f"The build of {extension.title} left out both ways in which ranks can meet.",
+                fix=f"Load an MPI's module and build again:\n{subject.rebuild}",
+            )
+
+
+def _missing(subject: Subject, framework: Framework) -> Finding:
+    path = subject.extension_path(framework)
+    evidence = f"{path} does not exist"
+    severity: Severity = "error"
+    if others := sorted(file.name for file in path.parent.glob(f"{framework.extension}.*so")):
+        evidence += f", but {', '.join(others)} does"
+        cause = f"The {framework.title} extension was built for another Python than this {subject.python.version}."
+    elif framework.name in subject.built_for:
+        cause = f"The {framework.title} extension was built, but its file is gone."
+    else:
+        cause = f"Horovod was built without {framework.title}: its build silently leaves out what it can't import."
+        severity = "warning" if subject.extensions else "error"  # the other framework may be all that is wanted
+    return Finding("extension-missing", severity, evidence, cause, subject.rebuild)
+
+
+def framework_mismatches(subject: Subject, extension: Extension) -> Iterator[Finding]:
+    framework = extension.framework
+    built, installed = subject.built_for.get(framework.name), framework.version_in(subject.python)
+    unresolved = [f"{name} => not found" for name in extension.trace.missing if belongs_to_a_framework(name)]
+    unresolved += [f"undefined symbol: {name}" for name in framework_symbols(extension)]
+    folder = subject.python.packages[framework.package]
+    evidence = [f"built for {framework.title} {built or '(not recorded)'}; {folder} is {installed or 'of no version'}"]
+    evidence += unresolved[:2] + ([f"and {len(unresolved) - 2} more"] if len(unresolved) > 2 else [])
+    fix = subject.rebuild
+    severity: Severity = "error"
+    if built and installed and _release(built) != _release(installed):
+        cause = f"Horovod was built for {framework.title} {built}, but {installed} is installed."
+        fix = f"Put {framework.title} {built} back, or build again:\n{fix}"
+        if not unresolved and _release(built)[:2] == _release(installed)[:2]:
+            severity, cause = "warning", f"{cause} The extension still loads, but a framework promises no stable ABI."
+    elif not unresolved:
+        return
+    elif abis := _different_abis(extension):
+        cause = f"Horovod has _GLIBCXX_USE_CXX11_ABI={abis[0]}, but this {framework.title} has the C++ ABI {abis[1]}."
+    else:
+        cause = (
+            f"This {framework.title} lacks what the extension needs: Horovod was built against another build of it, "
+            "such as a CUDA build for a CPU one, or conda's for pip's."
+        )
+    yield Finding("framework-mismatch", severity, "\n".join(evidence), cause, fix)
+
+
+def belongs_to_a_framework(library: str) -> bool:
+    return re.search(r"tensorflow|lib(torch|c10|caffe2|mxnet)", library) is not None
+
+
+def framework_symbols(extension: Extension) -> list[str]:
+    """The undefined symbols for which no other library is to blame."""
+    return (
+        [] if extension.trace.too_old else [name for name in extension.undefined if not re.match(_OTHERS_SYMBOL, name)]
+    )
+
+
+def _release(version: str) -> list[str]:
+    """Without `.post3` or `+cu121`: builds of one release differ in those, and the symbols tell whether they fit."""
+    return re.findall(r"\d+", version)[:3]
+
+
+def _different_abis(extension: Extension) -> tuple[int, int] | None:
+    framework = extension.framework
+    core = next((path for path in extension.trace.loaded if path.name.startswith(framework.core)), None)
+    if core is None:
+        return None
+    ours, theirs = _abi(extension.symbols, "7horovod"), _abi(section(core, ".dynstr"), framework.namespace)
+    return (ours, theirs) if ours != theirs else None
+
+
+def _abi(symbols: bytes | memoryview, namespace: str) -> int:
+    """The newer ABI shows in the name of every function that takes a std::string."""
+    return int(re.search(rb"_ZN" + namespace.encode() + rb"[^\0]*__cxx11", symbols) is not None)

@@ -1,0 +1,120 @@
+"""Whether a CUDA build fits its framework, this machine's driver and GPUs, and its MPI."""
+
+import functools
+import re
+from collections.abc import Iterator
+
+from hvdkit.diagnose.doctor.libraries import DRIVER
+from hvdkit.diagnose.doctor.shell import search_path
+from hvdkit.diagnose.doctor.subject import Extension, Subject
+from hvdkit.diagnose.finding import Finding
+from hvdkit.plan.compatibility import older
+from hvdkit.plan.environment import FRAMEWORKS, cuda_release
+from hvdkit.plan.recipe import recipe
+from hvdkit.probe.elf import cuda_major, gpu_architectures
+from hvdkit.probe.toolchain import Gpus, probe_gpus
+
+_gpus = functools.cache(probe_gpus)
+
+
+def gpu_faults(subject: Subject, extension: Extension) -> Iterator[Finding]:
+    is_cuda = "cuda" in extension.features
+    if not is_cuda and DRIVER not in extension.trace.missing:
+        return
+    yield from _driver(subject, extension, _gpus())
+    if is_cuda:
+        yield from _runtimes(subject, extension)
+        yield from _architectures(subject, extension, _gpus())
+        yield from _cuda_aware(subject, extension)
+
+
+def may_pass_gpu_buffers(extension: Extension) -> bool:
+    """HOROVOD_GPU_OPERATIONS=MPI leaves no mark in the file, but a CUDA build without NCCL has little other use."""
+    return {"cuda", "mpi"} <= set(extension.features) and "nccl" not in extension.features
+
+
+def describe_gpu_code(extension: Extension) -> str | None:
+    if "cuda" not in extension.features:
+        return None
+    code = [f"sm_{number}" for number in gpu_architectures(extension.path)]
+    code += [f"compute_{number}" for number in gpu_architectures(extension.path, ptx=True)]
+    return f"CUDA {_runtime(extension) or 'of an unknown release'}, for {', '.join(code)}"
+
+
+def _runtime(extension: Extension) -> str | None:
+    linked = re.search(r"libcudart\.so\.(\d+)", " ".join(extension.links.needed))
+    return linked[1] if linked else cuda_major(extension.path)
+
+
+def _frameworks_cuda(subject: Subject, extension: Extension) -> str | None:
+    """Its major release; "" for a CPU build, and None where that can't be told."""
+    name = extension.framework.name
+    if subject.python.distributions.keys().isdisjoint(FRAMEWORKS.get(name, ())):
+        return None
+    release = cuda_release(subject.python, name)
+    # Old TensorFlows don't record theirs.
+    return release.partition(".")[0] if release else "" if name == "pytorch" else None
+
+
+def _driver(subject: Subject, extension: Extension, gpus: Gpus) -> Iterator[Finding]:
+    offered = (folder / DRIVER for folder in search_path(subject.env, "LD_LIBRARY_PATH"))
+    loaded = (path for path in extension.trace.loaded if path.name.startswith("libcuda.so"))
+    driver = next((path for path in (*loaded, *offered) if path.exists()), None)
+    if driver and driver.resolve().parent.name == "stubs":
+        cause = "The toolkit's stub, which is only for linking, stands in for the driver: no GPU will be found."
+        fix = f"Take {driver.parent} out of LD_LIBRARY_PATH and LD_PRELOAD."
+        yield Finding("gpu-driver", "error" if gpus.count else "warning", f"{DRIVER} => {driver}", cause, fix)
+    elif not gpus.driver:
+        evidence = "nvidia-smi shows no GPU" + (f"; {DRIVER} => not found" if DRIVER in extension.trace.missing else "")
+        cause = "This is a build for GPUs, on a machine without one. Driver and GPU architecture are unchecked."
+        yield Finding("gpu-driver", "note", evidence, cause, "On a GPU node: srun --gpus=1 hvdkit doctor")
+    elif DRIVER in extension.trace.missing:
+        cause = "There is a GPU, but the driver's library can't be found."
+        fix = "In a container, pass the driver in: `apptainer --nv`, `docker --gpus all`. Else ask the admin."
+        yield Finding("gpu-driver", "error", f"{DRIVER} => not found", cause, fix)
+    else:
+        major = max(_runtime(extension) or "0", _frameworks_cuda(subject, extension) or "0", key=int)
+        needed = next((row.driver for release, row in recipe().cuda.items() if release.startswith(f"{major}.")), None)
+        # A forward-compatibility package brings a newer library for an old kernel driver.
+        if needed and older(gpus.driver, needed) and not (driver and "compat" in str(driver.resolve().parent)):
+            cause = f"The driver is too old for CUDA {major}."
+            fix = "Have the driver upgraded, or use a framework and a Horovod for an older CUDA."
+            yield Finding("gpu-driver", "error", f"driver {gpus.driver}; CUDA {major} needs {needed}", cause, fix)
+
+
+def _runtimes(subject: Subject, extension: Extension) -> Iterator[Finding]:
+    ours, theirs, title = _runtime(extension), _frameworks_cuda(subject, extension), extension.framework.title
+    if ours and theirs is not None and ours != theirs:
+        evidence = f"Horovod: CUDA {ours}\n{title}: " + (f"CUDA {theirs}" if theirs else "no CUDA")
+        cause = f"Horovod and {title} were not built with the same CUDA."
+        fix = f"Install {title} for CUDA {ours}, or build again:\n{subject.rebuild}"
+        yield Finding("cuda-toolchain", "error" if theirs else "warning", evidence, cause, fix)
+
+
+def _architectures(subject: Subject, extension: Extension, gpus: Gpus) -> Iterator[Finding]:
+    machine_code, ptx = gpu_architectures(extension.path), gpu_architectures(extension.path, ptx=True)
+    for gpu in gpus.architectures:
+        # Machine code also runs on later GPUs of its generation, and the driver compiles PTX for any later one.
+        if not any(code // 10 == gpu // 10 and code <= gpu for code in machine_code):
+            compiles = any(code <= gpu for code in ptx)
+            outcome = "The driver must compile it as jobs start." if compiles else "Its kernels can't run."
+            yield Finding(
+                "cuda-toolchain",
+                "note" if compiles else "error",
+                evidence=f"GPU: sm_{gpu}\nHorovod: {describe_gpu_code(extension)}",
+                cause=f"Horovod has no machine code for this GPU, an sm_{gpu}. {outcome}",
+                fix=f"Build it with --cuda-arch {gpu} (with pip, HOROVOD_BUILD_CUDA_CC_LIST={gpu}):\n{subject.rebuild}",
+            )
+
+
+def _cuda_aware(subject: Subject, extension: Extension) -> Iterator[Finding]:
+    mpi = subject.mpi_of(extension)
+    if may_pass_gpu_buffers(extension) and mpi and mpi.row and not mpi.holds(mpi.row.cuda_aware, subject.env):
+        yield Finding(
+            "cuda-aware-mpi",
+            "warning",
+            evidence=f"{extension.path} has CUDA but no NCCL\n{mpi} reports no CUDA support",
+            cause="GPU tensors go through an MPI that isn't CUDA-aware: by way of the host, or, if Horovod was built "
+            "with HOROVOD_GPU_OPERATIONS=MPI, into a segmentation fault.",
+            fix=f"Build it with NCCL (--gpu nccl; with pip, HOROVOD_GPU_OPERATIONS=NCCL):\n{subject.rebuild}",
+        )

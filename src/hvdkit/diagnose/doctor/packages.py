@@ -1,0 +1,88 @@
+"""Faults in the Python files: a user site in the way, Keras 3, and the CVEs.
+
+Patched and upstream Horovod have the same version, so what the files say decides.
+"""
+
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from hvdkit.diagnose.doctor.subject import Subject
+from hvdkit.diagnose.finding import Finding
+from hvdkit.plan.compatibility import older
+from hvdkit.plan.environment import FRAMEWORKS
+
+_FRAMEWORKS = {name for names in FRAMEWORKS.values() for name in names}
+_BUILT_TOGETHER = re.compile(r"horovod|(tf-)?keras|mpi4py|numpy|protobuf|nvidia-.*")
+
+# Where the store's content is unpickled, in releases from 0.20 and before it.
+_STORE_READERS = ("runner/elastic/rendezvous.py", "runner/http/http_client.py", "run/http/http_client.py")
+_UNCHECKED_PICKLE = r"\b(codec\.loads_base64|(cloud)?pickle\.loads)\("
+
+
+def shadowing_user_site(subject: Subject, broken: bool) -> Iterator[Finding]:
+    """`broken` says that the extensions don't fit what is imported, which this then explains."""
+    python = subject.python
+    own = {name: found for name, found in python.distributions.items() if found.folder == python.user_site}
+    hidden = {
+        name: python.behind_user_site[other]
+        for name in own
+        for other in next((names for names in FRAMEWORKS.values() if name in names), [name])
+        if other in python.behind_user_site and (name in _FRAMEWORKS or _BUILT_TOGETHER.fullmatch(name))
+    }
+    if hidden:
+        yield Finding(
+            "framework-mismatch" if hidden.keys() & _FRAMEWORKS else "worker-environment",
+            "error" if broken and hidden.keys() & {"horovod", *_FRAMEWORKS} else "warning",
+            evidence="\n".join(
+                f"{name} {own[name].version} in {python.user_site} hides {behind.version} in {behind.folder}"
+                for name, behind in hidden.items()
+            ),
+            cause="Your user site-packages (`pip install --user`) shadow the environment's own packages.",
+            fix=f"export PYTHONNOUSERSITE=1\nor, for good: {subject.pip} uninstall {shlex.join(hidden)}",
+        )
+
+
+def keras_3(subject: Subject) -> Iterator[Finding]:
+    python = subject.python
+    extension = next((one for one in subject.extensions if one.framework.name == "tensorflow"), None)
+    keras = python.distributions.get("keras")
+    if extension is None or keras is None or older(keras.version, "3"):
+        return
+    series = ".".join((extension.framework.version_in(python) or "").split(".")[:2])
+    install = f"{subject.pip} install " + (f"'tf-keras=={series}.*'" if series else "tf-keras")
+    if subject.env.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True"):
+        if "tf_keras" not in python.packages:
+            evidence = f"TF_USE_LEGACY_KERAS is set, and {python.path} finds no tf_keras"
+            yield Finding("keras3", "error", evidence, "Keras 2 is asked for, but not installed.", install)
+        return
+    # Keras 3 hands gradients to apply(), which upstream's optimizer doesn't override.
+    wrapper = subject.horovod / "_keras" / "__init__.py"
+    if not _lines_with(r"def apply\(|\.distributed_copy\(", wrapper):
+        keras_2 = "export TF_USE_LEGACY_KERAS=1" + ("" if "tf_keras" in python.packages else f"; {install}")
+        yield Finding(
+            "keras3",
+            "error",
+            evidence=f"Keras is {keras.version}, and {wrapper} knows only Keras 2's optimizers",
+            cause="This Horovod doesn't support Keras 3: `fit` raises no error, but each rank trains its own model.",
+            fix=f"{subject.patched_build}\nor stay with Keras 2: {keras_2}",
+        )
+
+
+def open_store(subject: Subject) -> Iterator[Finding]:
+    if lines := [line for name in _STORE_READERS for line in _lines_with(_UNCHECKED_PICKLE, subject.horovod / name)]:
+        yield Finding(
+            "security",
+            "warning",
+            evidence="\n".join(lines),
+            cause="CVE-2024-10190 and CVE-2026-31234: in Gloo, elastic, `horovod.run`, Spark and Ray jobs, anyone who "
+            "can reach the launcher's port can run code as you. Jobs started by srun or mpirun are not exposed.",
+            fix=subject.patched_build,
+        )
+
+
+def _lines_with(pattern: str, file: Path) -> list[str]:
+    lines = file.read_text(errors="replace").splitlines() if file.is_file() else []
+    code = ((number, line.partition("#")[0].strip()) for number, line in enumerate(lines, 1))
+    return [f"{file}:{number}: {line}" for number, line in code if re.search(pattern, line)]

@@ -1,0 +1,162 @@
+"""The facts about one installed Horovod, gathered without importing a framework."""
+
+import contextlib
+import json
+import shlex
+import shutil
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from hvdkit.diagnose.doctor.frameworks import FRAMEWORKS, Framework
+from hvdkit.diagnose.doctor.mpi_library import MPI_NAME, MpiLibrary, ask_mpi
+from hvdkit.diagnose.doctor.shell import Shell
+from hvdkit.plan.compatibility import older
+from hvdkit.plan.recipe import recipe
+from hvdkit.probe.elf import Links, links, section
+from hvdkit.probe.installation import Installation
+from hvdkit.probe.launcher import Launcher, probe_launcher
+from hvdkit.probe.loader import Trace, trace
+from hvdkit.probe.symbols import undefined_symbols
+
+PACKAGES = ["horovod", "keras", "tf_keras", "mpi4py", *(framework.package for framework in FRAMEWORKS)]
+
+# Each shows in the names of the symbols that an extension needs or exports.
+_FEATURES = {
+    "mpi": b"MPI_Init_thread",
+    "gloo": b"11GlooContext",
+    "nccl": b"11NCCLContext",
+    "ccl": b"10CCLContext",
+}
+
+
+@dataclass(frozen=True)
+class Extension:
+    framework: Framework
+    path: Path
+    links: Links
+    symbols: bytes
+    trace: Trace
+    program: Path  # the interpreter, which has symbols too
+
+    @property
+    def title(self) -> str:
+        return f"the {self.framework.title} extension"
+
+    @cached_property
+    def features(self) -> list[str]:
+        named = [name for name, sign in _FEATURES.items() if sign in self.symbols]
+        return [*named, "cuda"] if self.symbols and section(self.path, ".nv_fatbin") else named
+
+    @property
+    def mpis(self) -> list[Path]:
+        """The first gets the calls."""
+        return [path for path in self.trace.loaded if MPI_NAME.match(path.name)] if "mpi" in self.features else []
+
+    @cached_property
+    def undefined(self) -> list[str]:
+        """The symbols that it lacks, unless a library that it lacks explains that."""
+        return (
+            []
+            if self.trace.failure or self.trace.missing
+            else undefined_symbols(self.path, [*self.trace.loaded, self.program])
+        )
+
+    @property
+    def loads(self) -> bool:
+        return not (self.trace.failure or self.trace.missing or self.trace.too_old or self.undefined)
+
+
+@dataclass(frozen=True)
+class Subject:
+    python: Installation
+    shell: Shell
+    timeout: float  # for each probe
+    _mpis: dict[Path, MpiLibrary] = field(default_factory=dict)
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        return {**self.shell.env, **self.python.loader_variables}
+
+    @property
+    def horovod(self) -> Path:
+        return self.python.packages["horovod"]
+
+    @cached_property
+    def built_for(self) -> dict[str, str]:
+        """Framework versions. Old releases recorded none."""
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            recorded = json.loads((self.horovod / "metadata.json").read_bytes())
+            return {name: str(version) for name, version in recorded.items()}
+        return {}
+
+    @property
+    def frameworks(self) -> list[Framework]:
+        return [framework for framework in FRAMEWORKS if framework.package in self.python.packages]
+
+    def extension_path(self, framework: Framework) -> Path:
+        return (self.horovod / framework.package).resolve() / (framework.extension + self.python.extension_suffix)
+
+    @cached_property
+    def extensions(self) -> list[Extension]:
+        """Those that exist, of the frameworks that are installed."""
+        present = [framework for framework in self.frameworks if self.extension_path(framework).is_file()]
+        return [self._extension(framework) for framework in present]
+
+    def _extension(self, framework: Framework) -> Extension:
+        path, folder = self.extension_path(framework), self.python.packages[framework.package]
+        try:
+            linked, symbols = links(path), bytes(section(path, ".dynstr"))
+        except OSError as error:
+            linked, symbols, traced = Links([], []), b"", Trace([], [], [], str(error))
+        else:
+            own = [file for pattern in framework.libraries for file in sorted(folder.glob(pattern))]
+            # The frameworks fetch these themselves when the loader doesn't find them.
+            wheels = sorted(folder.parent.glob("nvidia/*/lib/lib*.so.*"))
+            traced = trace(self.python, [*own, path], self.timeout, wheels)
+        return Extension(framework, path, linked, symbols, traced, self.python.program)
+
+    def mpi_at(self, library: Path) -> MpiLibrary:
+        if library.resolve() not in self._mpis:
+            # An extension's RPATH also serves the libraries that its MPI needs.
+            folders = [str(folder) for extension in self.extensions for folder in extension.links.folders]
+            search = ":".join(filter(None, [self.env.get("LD_LIBRARY_PATH"), *folders]))
+            env = self.env | {"LD_LIBRARY_PATH": search}
+            self._mpis[library.resolve()] = ask_mpi(self.python.path, library, env, self.timeout)
+        return self._mpis[library.resolve()]
+
+    def mpi_of(self, extension: Extension) -> MpiLibrary | None:
+        return self.mpi_at(extension.mpis[0]) if extension.mpis else None
+
+    @cached_property
+    def launcher(self) -> Launcher | None:
+        """The one on PATH."""
+        found = next(
+            filter(None, (shutil.which(name, path=self.env.get("PATH")) for name in ("mpirun", "mpiexec"))), None
+        )
+        return probe_launcher(Path(found), self.env, self.timeout) if found else None
+
+    @property
+    def pip(self) -> str:
+        return f"{shlex.quote(str(self.python.path))} -m pip"
+
+    @property
+    def patched_build(self) -> str:
+        """The command for a Horovod with hvdkit's patches: here, or in a new environment if this one is too old."""
+        if self.shell.build:
+            return f"hvdkit install --upgrade, with the stack and options that made {self.shell.build.name}"
+        return "hvdkit install" + (f" --python {shlex.quote(str(self.python.path))}" if self._supported else "")
+
+    @property
+    def rebuild(self) -> str:
+        """The command that builds Horovod again for this interpreter."""
+        if self._supported:
+            return self.patched_build
+        wanted = "".join(f"HOROVOD_WITH_{framework.name.upper()}=1 " for framework in self.frameworks)
+        return f"{wanted}{self.pip} install --force-reinstall --no-deps --no-cache-dir --no-build-isolation horovod"
+
+    @property
+    def _supported(self) -> bool:
+        versions = {framework.name: framework.version_in(self.python) or "" for framework in self.frameworks}
+        versions["python"] = self.python.version
+        return not any(older(versions.get(name, ""), oldest) for name, (oldest, _) in recipe().supported.items())

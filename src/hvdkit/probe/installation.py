@@ -1,0 +1,34 @@
+"""An interpreter in the detail that a diagnosis needs: where its packages are, and what its process starts with."""
+
+import re
+from pathlib import Path
+
+from hvdkit.errors import InputError
+from hvdkit.probe.interpreter import Distribution, Interpreter
+from hvdkit.probe.run import Reply, ask
+from hvdkit.process import TIMED_OUT, Environ, capture
+
+
+class Installation(Interpreter):
+    packages: dict[str, Path]  # those that were asked for and found
+    user_site: Path
+    behind_user_site: dict[str, Distribution]  # those that it comes before on sys.path
+    extension_suffix: str
+    program: Path
+    loader_variables: dict[str, str]
+    libraries: list[Path]  # loaded before any script runs
+
+
+def probe_installation(python: Path, packages: list[str], env: Environ, timeout: float) -> Installation | Reply:
+    """The reply itself where the interpreter crashed or hung."""
+    reply = ask([python], "distributions", *packages, env=env, timeout=timeout)
+    if reply.answers:
+        return Installation(path=python, **reply.answers[0])
+    if reply.exit_code < 0 or reply.exit_code == TIMED_OUT or "error while loading shared" in reply.output:
+        return reply
+    done = capture([python, "-V"], env, timeout)
+    said = (done.stdout + done.stderr).strip().partition("\n")[0]
+    version = re.match(r"Python (\d+)\.(\d+)", said)
+    if version and (int(version[1]), int(version[2])) >= (3, 6):
+        return reply
+    raise InputError(f"{python} is not Python 3.6 or later" + (f": it says '{said}'." if said else "."))
