@@ -1,23 +1,31 @@
-"""Patterns for logs. They are RE2's, which never backtrack, so that no line can make a search slow."""
+"""Patterns for logs. They are RE2's, which never backtrack, so that time grows only as the text does."""
 
-from collections.abc import Iterable
+import functools
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import re2
 
+_TOKEN = re.compile(r"\\.|\[\^?(?:\\.|[^\]])+\]|\.\*|.")
 
-def _options() -> Any:
+
+def _options(megabytes: int) -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1  # so that `.` is any byte
     options.case_sensitive = False
     options.never_nl = True
-    options.max_mem = 48 << 20
+    options.max_mem = megabytes << 20
     return options
 
 
 class Pattern:
     def __init__(self, pattern: str) -> None:
-        self._compiled = re2.compile(f"(?m){pattern}".encode(), _options())
+        self._pattern = f"(?m){pattern}".encode()
+
+    @functools.cached_property
+    def _compiled(self) -> Any:
+        return re2.compile(self._pattern, _options(1))
 
     def find(self, text: bytes, start: int = 0) -> int | None:
         match = self._compiled.search(text, start)
@@ -30,13 +38,33 @@ class Pattern:
 
 
 class PatternSet:
-    """Tries any number of patterns in one pass over the text."""
+    """Tries any number of patterns in one pass over the text.
 
-    def __init__(self, patterns: Iterable[str]) -> None:
-        self._set = re2.Set.SearchSet(_options())
-        for pattern in patterns:
-            self._set.Add(f"(?m){pattern}".encode())
+    One automaton would need a state for every combination of the `.*` that a long line has reached. So it looks only
+    for the longest piece of such a pattern, and the whole is tried where that piece is found.
+    """
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._set = re2.Set.SearchSet(_options(48))
+        self._entries: list[tuple[int, Pattern | None]] = []
+        for index, pattern in enumerate(patterns):
+            for branch in _split(pattern, "|"):
+                piece = max(_split(branch, ".*"), key=len)
+                self._set.Add(f"(?m){piece}".encode())
+                self._entries.append((index, None if piece == branch else Pattern(branch)))
         self._set.Compile()
 
     def matching(self, text: bytes) -> list[int]:
-        return sorted(self._set.Match(text) or ())
+        candidates = (self._entries[hit] for hit in self._set.Match(text) or ())
+        return sorted({index for index, whole in candidates if not whole or whole.find(text) is not None})
+
+
+def _split(pattern: str, separator: str) -> Iterator[str]:
+    """At each separator that is outside all brackets."""
+    depth, start = 0, 0
+    for token in _TOKEN.finditer(pattern):
+        depth += (token[0] == "(") - (token[0] == ")")
+        if token[0] == separator and not depth:
+            yield pattern[start : token.start()]
+            start = token.end()
+    yield pattern[start:]

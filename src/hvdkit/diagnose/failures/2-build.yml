@@ -118,6 +118,7 @@ no-cmake:
   match: |
     Failed to install temporary CMake|No such file or directory: 'cmake'|Could not find CMake|Permission denied: 'cmake'
     CMake [\d.]+ or higher is required|CMake failed: \[Errno
+    Cannot find CMake|Cannot compile Gloo without CMake
   cause: The build finds no CMake of version 3.13 or later.
   fix: |
     hvdkit install --python "$(which python)"
@@ -169,6 +170,7 @@ no-mpi:
     (?:^|[^- ]) *Could NOT find MPI|MPI is not installed, try changing|Cannot link MPI programs
     \bmpi\.h'?:? (?:No such file|file not found)|cannot find -lmpi|cannot open source file "mpi\.h"
     wrapper compiler was unable to find the specified compiler|(?:mpicxx|mpicc): line \d+: \S+: (?:command )?not found
+    One of Gloo or MPI are required for Horovod
   cause: The build finds no MPI that it can compile with. CMake follows MPI_HOME, I_MPI_ROOT, then mpicxx on PATH.
   fix: &load-mpi |
     Load your MPI's module, and check that this works: mpicxx --version
@@ -189,7 +191,7 @@ mpi-left-out:
   kind: mpi-not-found
   role: suspect
   match: |
-    -- Could NOT find MPI|(?:mpicxx|mpic\+\+) -show failed|No such file or directory: 'mpicxx'
+    -- Could NOT find MPI|(?:mpicxx|mpic\+\+) -show failed|is MPI in \$PATH|No such file or directory: 'mpicxx'
   unless_seen: [built]
   cause: The build finds no MPI. Unless HOROVOD_WITH_MPI=1 is set, newer releases go on without it.
   fix: *load-mpi
@@ -254,8 +256,8 @@ no-distutils:
 old-setup-script:
   kind: source-too-old
   match: |
-    torch\.utils\.ffi is deprecated|No module named '?setuptools\.command\.test|Unable to determine PyTorch version
-    Non-compatible flatbuffers version|Your (?:TensorFlow|PyTorch) version \S+ is outdated
+    torch\.utils\.ffi is deprecated|No module named '?setuptools\.command\.test|Unable to determine (?:PyTorch|TensorFlow) version
+    Non-compatible flatbuffers version|Your (?:TensorFlow|PyTorch) version (?:\S+ )?is outdated
   cause: This release of Horovod doesn't fit the versions of the framework and build tools that are installed.
   fix: *patched
   example: "ImportError: torch.utils.ffi is deprecated. Please use cpp extensions instead."

@@ -192,6 +192,7 @@ no-controller:
   match: |
     (?:MPI|Gloo) support has not been built|Neither MPI nor Gloo support has been built|Horovod has not been built with MPI
     Gloo support is required to use elastic|Horovod MPI is not enabled|Horovod build does not support
+    Failed to determine if \w+ support has been built
   cause: Horovod was built without the MPI or Gloo support that this launch needs, or none of its extensions loads.
   fix: |
     With your MPI's module loaded: hvdkit install --python "$(which python)" --gloo

@@ -54,6 +54,7 @@ lone-after-launching-many:
     Devices: +\['horovod/[cg]pu:0'\]|Number of [CG]PUs: 1\s*$
     \b(?:rank|proc|process)[ :=#]*0 ?(?:of|out of|/) ?1(?:[\s,;)\]]|$)
     \brank(?:\(\))?[ :=]*0[,;/| ]+(?:world.?|hvd.)?size(?:\(\))?[ :=]*1(?:[\s,;)\]]|$)
+    \b(?:horovod|hvd|world)[ ._]?size(?:\(\))? *(?:is|=|:) *1(?:[\s,;)\]]|$)
   after: launched-many
   unless_seen: [several-ranks]
   cause: *alone
@@ -66,6 +67,7 @@ lone-ranks-side-by-side:
   kind: launcher-mismatch
   match: |
     \b(?:rank|proc|process|worker)[ :=#]*0 (?:of|out of) 1\s*$
+    \b(?:horovod|hvd|world)[ ._]?size(?:\(\))? *(?:is|=|:) *1\s*$
   after: lone-rank
   cause: *alone
   fix: *right-pmi
@@ -129,6 +131,7 @@ slots:
     Requested node configuration is not available|Unable to create step for job.*(?:Memory required|Invalid generic)
     is greater than number of GPUs per host|Job violates accounting/QOS|would have required more cpus than
     bind that would require binding|we found no available cpus|More processes were requested than there are
+    Process number should not be larger than total available|not enough available slots
   cause: More ranks, cores or hosts were asked for than the allocation or the host list has. Open MPI counts cores, not threads.
   fix: |
     Ask the scheduler for as many tasks as ranks (#SBATCH --ntasks-per-node=4), or give each host's slots: -H n1:4,n2:4

@@ -87,11 +87,11 @@ nccl-peer-access:
 nccl-locked-memory:
   kind: nccl-runtime
   match: |
-    NCCL WARN Call to ibv_(?:reg_mr|create_cq|create_qp)\w* failed
+    \bWARN Call to ibv_(?:reg_mr|create_cq|create_qp)\w* failed
   cause: &locked The network card can't pin memory, most often because the limit on locked memory is low.
   fix: &unlock |
     In the job, `ulimit -l` should print unlimited. With Slurm: srun --propagate=NONE ...; with Docker: --ulimit memlock=-1
-  example: "misc/ibvwrap.cc:252 NCCL WARN Call to ibv_reg_mr failed"
+  example: "misc/ibvwrap.cc:252 \bWARN Call to ibv_reg_mr failed"
 
 locked-memory:
   kind: network
@@ -116,8 +116,8 @@ wrong-interface:
     received unexpected process identifier|Open MPI (?:accepted a TCP connection from what|detected an inbound MPI TCP)
     None of the TCP networks specified|An invalid value was given for (?:btl|oob)_tcp_if|No sockets were able to be opened
     Unable to find a set of common task-to-task|No available network interface found|Cannot find an IPv4 address of the common
-    (?:Horovod(?:run)? was unable|Unable) to connect to (?:the )?(?:horovod\w* )?(?:\w+ )?service|NoValidAddressesFound
-    NCCL WARN.*(?:no socket interface found|No usable listening interface|no interface found)|Unable to find (?:address for|interface for):
+    unable to connect to .* on any of the (?:following )?addresses|NoValidAddressesFound
+    \bWARN.*(?:no socket interface found|No usable listening interface|no interface found)|Unable to find (?:address for|interface for):
     connect(?:\(\))? to (?:172\.17\.0|192\.168\.122)\.\d+.* failed
     verify NCCL_OOB_NET_IFNAME|NET/IB : No IP interface found
   cause: >-
@@ -134,7 +134,7 @@ unknown-host:
     Could not resolve hostname|gethostbyname (?:failed|error)|unable to get host address|Unable to resolve "[\w.-]+"
     (?:hydra|HYDU?_|MPID|gloo|NCCL WARN|getaddrinfo failed for).*(?:Name or service not known|failure in name resolution)
     srun: error: .*(?:Unable to resolve|can't find address for host)|ORTE.*unable to resolve
-    NCCL WARN.*error encountered when getting address info
+    \bWARN.*error encountered when getting address info
   cause: &no-name A host's name can't be resolved.
   fix: &resolve |
     On every host, this must print an address other than 127.x for each of the others: getent hosts NAME
@@ -171,8 +171,8 @@ no-fabric:
     At least one pair of MPI processes are unable to reach|at least one MPI process is unreachable|selected pml \w+, but peer
     No components were able to be opened in the pml|PML \w+ cannot be selected|fabric is not available and fallback
     Open MPI failed an OFI Libfabric library call|PSM2? (?:was unable to open|can't open hfi)|No IB device found|Failed to open HCA
-    NCCL WARN.*(?:Got completion (?:from peer \S+ )?with (?:error|status=) ?12|Call to ibv_modify_qp failed)|retry count between two MPI
-    NCCL WARN.*(?:RETRY_EXC_ERR|Attempted to connect incompatible devices|device is incompatible with the local|async fatal event)
+    \bWARN.*(?:Got completion (?:from peer \S+ )?with (?:error|status=) ?12|Call to ibv_modify_qp failed)|retry count between two MPI
+    \bWARN.*(?:RETRY_EXC_ERR|Attempted to connect incompatible devices|device is incompatible with the local|async fatal event)
   cause: The fast network that MPI or NCCL chose is missing, down, or doesn't reach the other hosts.
   fix: |
     See what a compute node has: ibv_devinfo; ucx_info -d; fi_info -l
@@ -198,10 +198,10 @@ cannot-connect:
     P?[OR]RTE (?:does not know how to route|is unable to establish)|daemon has unexpectedly failed after launch|No route to host
     unable to connect from "|unable to connect to server \S+ at port|Timed out waiting for (?:tasks to start|task-to-task|all tasks to)
     WARN.*(?:Call to connect|Connect to \S+|connect returned|socketStartConnect|socketPollConnect).*(?:failed|timeout|timed out|refused|unreachable|abort)
-    gloo\S*\] (?:connect \S+|Connect timeout)|pair\.cc:\d+\] [cC]onnect(?: |FullMesh)|connectFullMesh failed|Wait timeout after \d+ seconds for key
+    gloo\S*\] (?:connect \S+|Connect timeout)|pair\.cc:\d+\] [cC]onnect(?: |FullMesh)|connectFullMesh failed|Wait timeout (?:after \d+ seconds )?for key
     HTTP (?:GET |PUT )?request failed|(?:Read data from|Put data input) KVStore server failed
     unable to run (?:bstrap_)?proxy on|Task launch for \S+ failed on node.*(?:Communication|timed out)
-    NCCL WARN.*(?:Socket creation failed|Call to (?:bind|listen) failed|wrong magic|wrong type)
+    \bWARN.*(?:Socket creation failed|Call to (?:bind|listen) failed|wrong magic|wrong type)
   cause: >-
     A process can't connect to another host. It uses the wrong interface, a firewall is in the way, or the other side
     never started.

@@ -36,6 +36,7 @@ crashed:
   match: |
     Segmentation fault(?: \(|:|\s*$)|Caught signal (?:7|11)|SIGSEGV received|Signal: (?:Bus error|Floating point)|Bus error \(|\(signal (?:7|11)\)
     double free or corruption|(?:malloc|free)\(\): (?:invalid|corrupted|smallbin|memory corruption)|signal 11\b
+    \*\*\* Received signal (?:7|11)
   cause: A rank crashed in compiled code. The usual reason is libraries that don't belong together.
   fix: |
     Check the environment: hvdkit doctor --launcher mpirun
@@ -83,6 +84,7 @@ aborted:
   role: aftermath
   match: |
     Signal: Aborted|SIGABRT received|Fatal Python error: Aborted|MPI_ERRORS_ARE_FATAL \(|Fatal error in (?:P?MPI|internal)_
+    \*\*\* Received signal 6
   cause: A rank aborted. The lines before this one may say why.
   fix: *find-first
   example: "[n1:40360] Signal: Aborted (6)"

@@ -62,6 +62,7 @@ lone-run-under-way:
 lone-rank:
   match: |
     \b(?:rank|proc|process)[ :=#]*0 ?(?:of|out of|/) ?1(?:[\s,;)\]]|$)
+    \b(?:horovod|hvd|world)[ ._]?size(?:\(\))? *(?:is|=|:) *1\s*$
   reach: 1
   any_rank: true
 
@@ -69,6 +70,7 @@ several-ranks:
   match: |
     \b(?:rank|proc|process|worker)[ :=#]*[1-9]\d* ?(?:of|out of|/) ?\d|Devices: +\['horovod/[cg]pu:0', '
     \brank(?:\(\))?[ :=]*[1-9]\d*[,;/| ]+(?:world.?|hvd.)?size
+    \b(?:horovod|hvd|world)[ ._]?size(?:\(\))? *(?:is|=|:) *(?:[2-9]|1\d)
 
 traceback:
   match: |
@@ -80,25 +82,25 @@ exception-ignored:
     Exception ignored (?:in|on|while)|Error in atexit|Error in sys.excepthook
   reach: 12
 
-# These two are open while the innermost frame of a traceback is in that code.
+# These two are open while a traceback's innermost frame, as Python or a notebook writes it, is in that code.
 in-estimator:
   match: |
-    File "[^"]*(?:horovod/spark/(?:torch|keras|lightning|common|data_loaders)|petastorm)/
+    (?:horovod/spark/(?:torch|keras|lightning|common|data_loaders)|petastorm)/[\w/]+\.py(?:", line|:\d+, in| in \S+\()
   until: |
-    File "[^"]*", line|Traceback \(most
+    \.py(?:", line|:\d+, in| in \S+\()|Traceback \(most
   reach: 200
 
 in-horovod-binding:
   match: |
-    File "[^"]*horovod/(?:tensorflow|torch)/
+    horovod/(?:tensorflow|torch)/[\w/]+\.py(?:", line|:\d+, in| in \S+\()
   until: |
-    File "[^"]*", line|Traceback \(most
+    \.py(?:", line|:\d+, in| in \S+\()|Traceback \(most
   reach: 200
 
 # These three stay open until the next traceback.
 in-horovod-keras:
   match: |
-    File "[^"]*horovod/(?:_keras|keras|tensorflow)/
+    horovod/(?:_keras|keras|tensorflow)/[\w/]+\.py(?:", line|:\d+, in| in \S+\()
   until: |
     Traceback \(most
   reach: 200
