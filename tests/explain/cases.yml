@@ -313,3 +313,21 @@ own-module-in-an-estimator:
   log: |
     [1,0]<stderr>:  File "/home/u/env/lib/python3.11/site-packages/horovod/spark/torch/util.py", line 90, in _deserialize
     [1,0]<stderr>:ModuleNotFoundError: No module named 'mymodel'
+
+cpu-build-looks-for-nvcc:
+  kind: source-too-old
+  log: |
+    -- Could not find nvcc, please set CUDAToolkit_ROOT.
+    /build/horovod/third_party/gloo/gloo/transport/tcp/device.cc:151:39: error: aggregate has incomplete type
+
+gpu-build-needs-nvcc:
+  kind: cuda-toolchain
+  log: |
+    CMake Error at cmake/Modules/FindCUDAToolkit.cmake:573 (message):
+      Could not find nvcc, please set CUDAToolkit_ROOT.
+
+notebook-traceback:
+  kind: spark-estimator
+  log: |
+    File /env/lib/python3.10/site-packages/horovod/spark/common/util.py:495, in get_simple_meta_from_parquet(store)
+    IndexError: list index out of range

@@ -18,7 +18,7 @@ _CONTROLS = bytes([*range(9), 11, 12, *range(14, 32), 127])
 _TYPOGRAPHY = {"\u2018": "'", "\u2019": "'", "\u00a0": " ", "\ufeff": "", "\u200b": ""}
 
 # Open MPI and horovodrun put a tag before each write, wherever in a line that falls. So does Hydra, if asked.
-_TAG = r"\[(?:[\w@.-]{1,80},)?(?:mpirank:)?(\d{1,5})(?:,[a-z][\w.-]{0,80})?\] ?<std(out|err)>:"
+_TAG = r"\[(?:[\w@.-]{1,80},)?(?:mpirank:)?(\d{1,5})(?:,[a-z][\w.-]{0,80})?\] ?<std(out|err|diag)>:"
 _RAY = r"\((?:[\w.:]{1,80} )?pid=(\d{1,9})[^()\n]{0,80}\) "
 _HYDRA = r"\[(\d{1,5})\] "
 _BROKEN = Pattern(rf"<std(?:out|err)>:.*<std(?:out|err)>:|^{_HYDRA}.*\S\[\d+\] |^\([\w.: ]*pid=.*\([\w.: ]*pid=")

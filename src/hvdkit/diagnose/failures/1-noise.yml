@@ -3,9 +3,8 @@
 optional-part:
   role: noise
   match: |
-    -- Could NOT find (?:Mxnet|NVTX|Threads|OpenMP|libuv|PkgConfig|Doxygen|Git)
     import mxnet failed|Unable to build MXNet plugin
-  example: "-- Could NOT find Mxnet (missing: Mxnet_LIBRARIES)"
+  example: "INFO: Unable to build MXNet plugin, will skip it."
 
 no-mxnet:
   role: noise
@@ -82,6 +81,16 @@ no-openib:
   cause: Open MPI's old InfiniBand transport can't be used, so it takes another. That matters only if the job is slow.
   fix: "To silence it: export OMPI_MCA_btl=^openib"
   example: "WARNING: There was an error initializing an OpenFabrics device."
+
+no-registration-cache:
+  kind: harmless
+  role: harmless
+  severity: note
+  match: |
+    Error in initializing MVAPICH2? ptmalloc library
+  cause: MVAPICH2 can't replace malloc when Python loads it, and goes on without its cache of pinned memory.
+  fix: Ignore it, unless large messages over InfiniBand are slow.
+  example: "WARNING: Error in initializing MVAPICH2 ptmalloc library.Continuing without InfiniBand registration cache support."
 
 fork-warning:
   kind: harmless

@@ -212,6 +212,13 @@ no-nccl:
     With pip: export HOROVOD_NCCL_HOME=/path/to/nccl HOROVOD_NCCL_LINK=SHARED
   example: "Could NOT find NCCL (missing: NCCL_INCLUDE_DIR NCCL_LIBRARY)"
 
+# CMake writes "--" before what it can do without.
+cmake-status:
+  role: noise
+  match: |
+    -- Could NOT find\b
+  example: "-- Could not find nvcc, please set CUDAToolkit_ROOT."
+
 compile-error-in-old-compiler:
   kind: source-too-old
   match: |

@@ -45,7 +45,7 @@ cpu-only-framework:
 no-cuda-toolkit:
   kind: cuda-toolchain
   match: |
-    (?:^|[^- ]) *Could NOT find CUDA|No CMAKE_CUDA_COMPILER could be found|CMAKE_CUDA_COMPILER not set|Failed to find nvcc
+    Could NOT find CUDA|No CMAKE_CUDA_COMPILER could be found|CMAKE_CUDA_COMPILER not set|Failed to find nvcc
     CUDA library was not found|Could not find `?nvcc|Specify CUDA_TOOLKIT_ROOT_DIR|CUDA_HOME environment variable is not
     \b(?:cuda\w*|cublas\w*|cusparse|cusolverDn|crt/\w+|nv/target|thrust/\w+|hip/\w+)(?:\.h)?: No such file or directory
     cannot find -l(?:cudart|cudadevrt|culibos)|\bnvcc: (?:command )?not found|target "CUDA::\w+" but
@@ -62,7 +62,7 @@ nvcc-failed:
   role: symptom
   match: |
     (?:ptxas|nvlink) (?:fatal|error) *:|nvcc fatal *: (?:Value|Unknown|redefinition|A single|Cannot find|Path to|Don.t know|Option)
-    \.(?:cu|cuh|h|hpp|hxx)\(\d+\): (?:catastrophic )?error|The CUDA compiler\s*$
+    \.(?:cu|cuh|h|hpp|hxx)\(\d+\): ?(?:catastrophic )?error|The CUDA compiler\s*$
     Compiling the CUDA compiler identification source file|\.cu:[\d:]+ (?:fatal )?error|dialect "CUDA\d+"
     undefined reference to .(?:__)?cuda[A-Z]
   cause: nvcc fails. It doesn't fit the host compiler, the C++ standard, or the CUDA headers and libraries in reach.

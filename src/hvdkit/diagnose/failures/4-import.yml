@@ -53,6 +53,7 @@ mpi-symbols:
     it loads .*, not (?:Open MPI|Intel MPI|MVAPICH|Cray MPICH|MPICH)|MPI\w* gets \S+ instead of its own
     mpi4py.MPI.\w+ size changed|Local host is running a different version of Open MPI|MPI library version mismatch
     opal_shmem_base_select failed
+    process_repository_item .*has bad prefix|uses an MCA interface that is not recognized
   cause: Parts of two different MPIs, or of two versions of one, are loaded together.
   fix: *one-mpi
   example: "symbol lookup error: /sw/openmpi/lib/openmpi/mca_coll_cuda.so: undefined symbol: opal_cuda_check_bufs"
@@ -69,6 +70,19 @@ mpi-handles:
     every host must use the same one.
   fix: *one-mpi
   example: "Fatal error in PMPI_Comm_dup: Invalid communicator, error stack:"
+
+mpi-component:
+  kind: mpi-library-mix
+  role: symptom
+  match: |
+    A requested component was not found, or was unable|(?:opal|orte|prte|pmix)_\w+_base_open failed|It looks like opal_init failed
+  cause: >-
+    Open MPI can't load one of its own plug-ins. Another installation's libraries are in the way, or an --mca option or
+    OMPI_MCA_ variable names a part that this one lacks.
+  fix: |
+    Look for settings meant for another MPI: env | grep -E 'OMPI_|OPAL_|PMIX_'
+    To see what loads, and from where: hvdkit doctor
+  example: A requested component was not found, or was unable to be opened.  This
 
 driver-too-old:
   kind: gpu-driver
@@ -166,7 +180,7 @@ framework-symbols:
 not-built:
   kind: extension-missing
   match: |
-    Error: Extension horovod\.\w+ has not been built|module 'horovod\.torch' has no attribute '(?:init|rank|size|local_rank|nccl_built)'
+    Error: Extension horovod\.\w+ has not been built|module 'horovod\.torch' has no attribute '(?:init|is_initialized|shutdown|(?:local_)?(?:rank|size)|\w+_(?:built|enabled))'
     cannot import name '?mpi_lib|No module named '?horovod\.\w+\.mpi_lib|horovod/\w+/mpi_lib\S*: cannot open shared
   cause: >-
     Horovod was installed without its extension for this framework. Its build silently leaves out whatever it can't

@@ -189,6 +189,7 @@ remote-file:
     \bpython[\d.]*: (?:command not found|not found|No such file or directory|can't open file|error while loading shared)
     Error while finding module specification for 'horovod|Cannot run program "\S*python
     Python in worker has different version|plm_[rs]sh_agent" was set to a path|unable to change to wdir
+    problem with execution of \S+ +on |execve\(\): bad interpreter|bin/env: .?python[\d.]*.?: No such file
   if_seen: [launched]
   cause: A host that was to run ranks lacks the program, the script, the folder or the Python that the launcher has.
   fix: *same-everywhere
@@ -226,6 +227,7 @@ thread-level:
     initialized without multi-threading support|(?:does not|doesn't) support MPI_THREAD_MULTIPLE|MPI_THREAD_MULTIPLE.* (?:is )?not (?:supported|available|provided)
     Process to core binding is enabled and OMP_NUM_THREADS|MPI multi-threading (?:is )?not supported|requested thread level.*not
     Error parsing CPU mapping string|assert hvd\.mpi_threads_supported\(\)|MPI_THREAD_MULTIPLE.*MV2_ENABLE_AFFINITY
+    (?:could not|cannot|unable to|failed to|did not) (?:achieve|provide|get|obtain|support) .*THREAD_MULTIPLE|thread (?:support )?level .*(?:lower|less) than
   cause: >-
     MPI doesn't grant MPI_THREAD_MULTIPLE, or pins the rank to one core, while Horovod calls it from a thread of its own.
   fix: |

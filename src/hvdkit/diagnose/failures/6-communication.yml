@@ -120,6 +120,7 @@ wrong-interface:
     \bWARN.*(?:no socket interface found|No usable listening interface|no interface found)|Unable to find (?:address for|interface for):
     connect(?:\(\))? to (?:172\.17\.0|192\.168\.122)\.\d+.* failed
     verify NCCL_OOB_NET_IFNAME|NET/IB : No IP interface found
+    Match incoming connection from .* failed|Unable to find reachable pairing between local and remote
   cause: >-
     The ranks chose a network interface that doesn't connect the hosts, such as docker0, or one that some host lacks.
   fix: &name-interface |
@@ -167,14 +168,14 @@ no-fabric:
   role: symptom
   match: |
     UCX +ERROR.*(?:Destination is unreachable|no usable transports|No such device)|ucp_ep_create.*failed|Failed to resolve UCX endpoint
-    OFI (?:addrinfo|fi_getinfo|get address vector|endpoint open|fi_open domain|EP enable|address vector).* failed|No libfabric providers
+    OFI (?:addrinfo|fi_getinfo|get address vector|endpoint open|fi_open domain|EP enable|address vector|fi_fabric).* fail|No libfabric providers
     At least one pair of MPI processes are unable to reach|at least one MPI process is unreachable|selected pml \w+, but peer
     No components were able to be opened in the pml|PML \w+ cannot be selected|fabric is not available and fallback
     Open MPI failed an OFI Libfabric library call|PSM2? (?:was unable to open|can't open hfi)|No IB device found|Failed to open HCA
     \bWARN.*(?:Got completion (?:from peer \S+ )?with (?:error|status=) ?12|Call to ibv_modify_qp failed)|retry count between two MPI
     \bWARN.*(?:RETRY_EXC_ERR|Attempted to connect incompatible devices|device is incompatible with the local|async fatal event)
   cause: The fast network that MPI or NCCL chose is missing, down, or doesn't reach the other hosts.
-  fix: |
+  fix: &try-tcp |
     See what a compute node has: ibv_devinfo; ucx_info -d; fi_info -l
     Then name a device that works (UCX_NET_DEVICES, NCCL_IB_HCA, FI_PROVIDER). To test over TCP:
     export UCX_TLS=tcp,sm,self FI_PROVIDER=tcp NCCL_IB_DISABLE=1
@@ -202,6 +203,7 @@ cannot-connect:
     HTTP (?:GET |PUT )?request failed|(?:Read data from|Put data input) KVStore server failed
     unable to run (?:bstrap_)?proxy on|Task launch for \S+ failed on node.*(?:Communication|timed out)
     \bWARN.*(?:Socket creation failed|Call to (?:bind|listen) failed|wrong magic|wrong type)
+    (?:btl|oob)[_:] ?tcp\S*.*(?:Connection (?:refused|timed out)|Network is unreachable)|MPID_nem_tcp_connpoll|Communication error with rank \d+: Connection (?:refused|timed)
   cause: >-
     A process can't connect to another host. It uses the wrong interface, a firewall is in the way, or the other side
     never started.
@@ -261,6 +263,21 @@ peer-lost:
     Look for the first error of the rank that ended first, also in the job's other log files.
     To label each line with its rank: srun --label, or mpirun --tag-output
   example: "[1]<stderr>:  what():  [gloo/transport/tcp/pair.cc:572] Connection closed by peer [10.0.0.2]:53666"
+
+fabric-error:
+  kind: network
+  role: symptom
+  match: |
+    \): OFI .*(?:fail|error)|\bfi_\w+(?:\(\))? (?:error|fail)|(?:error|failed).*\bfi_(?:cq|av|ep|mr|t?send|t?recv)|OFI MTL is aborting
+    UCX +ERROR|UCX function returned with error|btl_openib\w*\.c:\d+:\w+\] error|\bibv_\w+(?:\(\))? failed|Got completion with error
+    \[(?:rdma_\w+|handle_cqe|ring_startup|mv2_\w*(?:ib|hca)\w*)\].*(?:fail|error)|DAPL.*(?:fail|error)|dapl fabric is not
+  if_seen: [aborted, rank-exit, shut-down]
+  unless_seen: [peer-lost, killed]
+  cause: The library that drives the network under MPI reports an error.
+  fix: *try-tcp
+  example: |
+    MPIDI_OFI_handle_cq_error(1075): OFI poll failed (ofi_events.c:1077:Input/output error)
+    Fatal error in PMPI_Iprobe: Other MPI error, error stack:
 
 nccl-failed:
   kind: nccl-runtime

@@ -37,6 +37,7 @@ crashed:
     Segmentation fault(?: \(|:|\s*$)|Caught signal (?:7|11)|SIGSEGV received|Signal: (?:Bus error|Floating point)|Bus error \(|\(signal (?:7|11)\)
     double free or corruption|(?:malloc|free)\(\): (?:invalid|corrupted|smallbin|memory corruption)|signal 11\b
     \*\*\* Received signal (?:7|11)
+    line \d+: +\d+ (?:Segmentation fault|Bus error)
   cause: A rank crashed in compiled code. The usual reason is libraries that don't belong together.
   fix: |
     Check the environment: hvdkit doctor --launcher mpirun
@@ -59,6 +60,7 @@ killed:
   role: aftermath
   match: |
     exited on signal 9|KILLED BY SIGNAL: 9|EXIT STRING: Killed|srun: error: .*: Killed|(?:exit code|exit status|status code):? 137\b
+    line \d+: +\d+ Killed
   cause: A rank was killed. Unless another failed before it, that is nearly always the kernel, for lack of memory.
   fix: |
     Compare its use with its limit: sacct -j JOB -o JobID,MaxRSS,ReqMem,State
@@ -85,6 +87,7 @@ aborted:
   match: |
     Signal: Aborted|SIGABRT received|Fatal Python error: Aborted|MPI_ERRORS_ARE_FATAL \(|Fatal error in (?:P?MPI|internal)_
     \*\*\* Received signal 6
+    line \d+: +\d+ Aborted
   cause: A rank aborted. The lines before this one may say why.
   fix: *find-first
   example: "[n1:40360] Signal: Aborted (6)"
@@ -136,4 +139,6 @@ other-error:
     what\(\): |undefined (?:symbol|reference)|command not found|Check failed:|Assertion .* failed|An error occurred in|error while loading
     No space left on device|Disk quota exceeded|Permission denied|attempt to run as root|\(core dumped\)|==> Failed
     nvcc fatal|NCCL WARN|\d: F \S+:\d+\]|\bF\d{4} [\d:. ]+ \S+:\d+\]
+    \.c:\d+:\w+\] error
+    It looks like .* failed for some reason
   example: "KeyError: 'label'"
