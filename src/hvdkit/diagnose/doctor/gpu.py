@@ -1,6 +1,5 @@
 """Whether a CUDA build fits its framework, this machine's driver and GPUs, and its MPI."""
 
-import functools
 import re
 from collections.abc import Iterator
 
@@ -12,19 +11,17 @@ from hvdkit.plan.compatibility import older
 from hvdkit.plan.environment import FRAMEWORKS, cuda_release
 from hvdkit.plan.recipe import recipe
 from hvdkit.probe.elf import cuda_major, gpu_architectures
-from hvdkit.probe.toolchain import Gpus, probe_gpus
-
-_gpus = functools.cache(probe_gpus)
+from hvdkit.probe.toolchain import Gpus
 
 
 def gpu_faults(subject: Subject, extension: Extension) -> Iterator[Finding]:
     is_cuda = "cuda" in extension.features
     if not is_cuda and DRIVER not in extension.trace.missing:
         return
-    yield from _driver(subject, extension, _gpus())
+    yield from _driver(subject, extension, subject.gpus)
     if is_cuda:
         yield from _runtimes(subject, extension)
-        yield from _architectures(subject, extension, _gpus())
+        yield from _architectures(subject, extension, subject.gpus)
         yield from _cuda_aware(subject, extension)
 
 

@@ -18,6 +18,7 @@ from hvdkit.probe.installation import Installation
 from hvdkit.probe.launcher import Launcher, probe_launcher
 from hvdkit.probe.loader import Trace, trace
 from hvdkit.probe.symbols import undefined_symbols
+from hvdkit.probe.toolchain import Gpus, probe_gpus
 
 PACKAGES = ["horovod", "keras", "tf_keras", "mpi4py", *(framework.package for framework in FRAMEWORKS)]
 
@@ -135,6 +136,10 @@ class Subject:
             filter(None, (shutil.which(name, path=self.env.get("PATH")) for name in ("mpirun", "mpiexec"))), None
         )
         return probe_launcher(Path(found), self.env, self.timeout) if found else None
+
+    @cached_property
+    def gpus(self) -> Gpus:
+        return probe_gpus()
 
     @property
     def pip(self) -> str:
