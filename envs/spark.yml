@@ -10,6 +10,6 @@ dependencies:
   - pip:
       - pyspark[sql]==4.3.*
       - fsspec
-      - tensorboard  # TorchEstimator writes its logs with it
+      - tensorboard  # for the logs of TorchEstimator
 variables:
   HOROVOD_WITH_GLOO: "1"

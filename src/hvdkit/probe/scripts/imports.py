@@ -1,0 +1,116 @@
+"""Prints what some code would import in this interpreter, following local modules. It runs none of that code.
+
+Arguments: the finder of `horovod.ship`, and a JSON file with the script's path and its source, in named parts.
+"""
+
+import ast
+import importlib.util
+import json
+import os
+import pkgutil
+import sys
+import warnings
+from pathlib import Path
+from typing import Any, Dict, List, Optional, Set, Tuple, Union
+
+
+class Search:
+    def __init__(self, finder: Any, script: Path) -> None:
+        self.finder, self.script = finder, script
+        self.local: Dict[str, str] = {}
+        self.visited: Set[Tuple[str, bool]] = set()
+        self.missing: List[Dict[str, Any]] = []
+        self.dynamic: List[str] = []
+        self.unreadable: List[Dict[str, str]] = []
+
+    def read(self, source: Union[str, bytes], where: str, file: Path, package: str, optional: bool = False) -> None:
+        try:
+            tree = ast.parse(source)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            line = getattr(error, "lineno", None) or 1
+            self.unreadable.append({"place": f"{where}:{line}", "error": getattr(error, "msg", None) or repr(error)})
+            return
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Call) and node.args and "attr='path'" in ast.dump(node.func):
+                adds = self.finder.last_name(node.func) in ("insert", "append")
+                folder = self.path_in(node.args[-1], file) if adds else None
+                sys.path[:0] = [os.path.abspath(self.script.parent / folder)] if folder is not None else []
+        for found in self.finder.imports_in(tree, package):
+            place, spare = f"{where}:{found.line}", optional or found.optional
+            absent = found.module and self.follow(found.module, spare)
+            if found.module is None:
+                self.dynamic.append(place)
+            elif absent:
+                self.missing.append({"name": absent, "place": place, "optional": spare})
+            else:
+                for name in found.names:
+                    self.follow(f"{found.module}.{name}", spare)
+
+    def path_in(self, node: ast.AST, file: Path) -> Optional[Path]:
+        """The folder that one of the usual arguments of `sys.path.append` comes to."""
+        name = self.finder.last_name(getattr(node, "func", node))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            return Path(node.value)
+        if name in ("__file__", "getcwd", "cwd"):
+            return file if name == "__file__" else self.script.parent
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+            parts = [node.left, node.right]
+        elif isinstance(node, ast.Call) and name in ("str", "Path", "join", "abspath", "realpath", "dirname"):
+            parts = node.args
+        elif name in ("parent", "resolve", "absolute"):
+            parts = [getattr(getattr(node, "func", node), "value", ast.Load())]
+        else:
+            return None
+        paths = [path for path in (self.path_in(part, file) for part in parts) if path is not None]
+        return Path(*paths, ".." if name in ("parent", "dirname") else "") if len(paths) == len(parts) else None
+
+    def follow(self, module: str, optional: bool) -> Optional[str]:
+        """What is missing, if anything. Installed packages aren't looked into: they may make up their submodules."""
+        name, *rest = module.split(".")
+        spec, own = self.finder.find(name), self.finder.local_paths(name)
+        if not own and name in (*getattr(sys, "stdlib_module_names", ()), "__main__"):  # perhaps for another system
+            return None
+        while spec:
+            if own:
+                self.visit(name, spec, optional)
+            if not rest or not (own or self.finder.is_namespace(spec)):
+                return None
+            name = f"{name}.{rest[0]}"
+            spec = self.submodule(spec, rest.pop(0))
+        return name or module
+
+    @staticmethod
+    def submodule(parent: Any, name: str) -> Any:
+        """Python's own search would import the parent."""
+        finders = (pkgutil.get_importer(folder) for folder in parent.submodule_search_locations or ())
+        return next(filter(None, (finder.find_spec(name) for finder in finders if finder)), None)
+
+    def visit(self, name: str, spec: Any, optional: bool) -> None:
+        folders = list(spec.submodule_search_locations or ())
+        self.local[name] = os.path.abspath(folders[0] if folders else spec.origin)
+        if (spec.origin or "").endswith(".py") and not {(name, False), (name, optional)} & self.visited:
+            self.visited.add((name, optional))
+            file = Path(spec.origin)
+            self.read(file.read_bytes(), str(file), file, name if folders else name.rpartition(".")[0], optional)
+
+
+def main(finder_path: str, request_path: str) -> None:
+    warnings.simplefilter("ignore")
+    spec: Any = importlib.util.spec_from_file_location("_finder", finder_path)
+    finder = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(finder)
+    request = json.loads(Path(request_path).read_bytes())
+    script = Path(request["script"])
+    # A script inside a package may also be run with `python -m`.
+    root = next((folder for folder in script.parents if not (folder / "__init__.py").exists()), script.parent)
+    here = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [str(script.parent), str(root), *(entry for entry in sys.path if os.path.realpath(entry) != here)]
+    search = Search(finder, script)
+    for where, source in request["parts"].items():
+        search.read(source, where, script, ".".join(script.parent.relative_to(root).parts))
+    answer = {name: getattr(search, name) for name in ("local", "missing", "dynamic", "unreadable")}
+    print("<hvdkit>" + json.dumps(answer) + "</hvdkit>")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""The user's package, which only the driver has."""

@@ -1,0 +1,4 @@
+def hidden():
+    import settings
+
+    return settings.HIDDEN
