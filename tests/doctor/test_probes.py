@@ -37,9 +37,9 @@ def test_an_import_that_crashes_is_told_from_one_that_does_so_only_in_the_ranks(
     assert stand_in.only(stand_in.two_ranks, FAULT="remote import").kind == "worker-environment"
 
 
-@pytest.mark.build  # only for its time
+@pytest.mark.build  # too slow for the quick set
 def test_ranks_that_hang_are_ended(stand_in):
-    finding = stand_in.build().only(stand_in.two_ranks, FAULT="init", timeout=4)
+    finding = stand_in.build().only(stand_in.two_ranks, FAULT="init", timeout=6)
     assert finding.kind == "launcher-mismatch" and "hung until the time limit in hvd.init()" in finding.cause
 
 

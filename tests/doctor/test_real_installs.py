@@ -73,8 +73,8 @@ def test_mpi_swapped_through_ld_library_path_as_the_real_process_confirms(torch_
     torch_copy.link_as_pip_would("torch")
     assert torch_copy.doctor()["findings"] == []
     report = torch_copy.doctor(LD_LIBRARY_PATH=open_mpi_5 / "lib")
+    assert faults(report) == [("error", "mpi-library-mix")]
     first = report["findings"][0]
-    assert (first["severity"], first["kind"]) == ("error", "mpi-library-mix")
     assert first["cause"].startswith("LD_LIBRARY_PATH replaces Open MPI 4") and "by Open MPI 5" in first["cause"]
     real = run(torch_copy.python, "-c", MAPS, env=torch_copy.env(LD_LIBRARY_PATH=open_mpi_5 / "lib")).stdout
     assert set(report["extensions"]["pytorch"]["libraries"]) <= set(json.loads(real))

@@ -11,6 +11,8 @@ from support.commands import run
 from support.machine import stand_in_library, write_program
 from support.patients import StandIn
 
+pytestmark = pytest.mark.build  # they compile too much for the quick set
+
 NCCL = "void _ZN7horovod6common11NCCLContext8ShutDownEv(void) {}"
 
 
@@ -120,3 +122,14 @@ def test_real_nvcc_writes_what_the_stand_in_does(fetch, tmp_path):
     run(cuda / "bin/nvcc", *code, *folders, "-shared", "-Xcompiler=-fPIC", "kernel.cu", "-o", "real.so", cwd=tmp_path)
     for library in (tmp_path / "real.so", stand_in_library(tmp_path / "stand_in.so", gpu_code())):
         assert (cuda_major(library), gpu_architectures(library), gpu_architectures(library, True)) == ("12", [80], [86])
+
+
+def test_the_environments_libfabric_hides_the_mpis_own(stand_in):
+    ours, theirs = (
+        stand_in_library(folder / "libfabric.so.1", "", "-Wl,-soname,libfabric.so.1")
+        for folder in (stand_in.mpi / "lib", stand_in.site / "torch/lib")
+    )
+    stand_in.build_mpi("-Wl,--no-as-needed", ours, f"-Wl,-rpath,{ours.parent}")
+    assert stand_in.build().findings() == []
+    stand_in.write("early.pth", f"import ctypes; ctypes.CDLL({str(theirs)!r})")
+    assert stand_in.only().evidence == f"MPICH 4.2.0 gets {theirs} instead of its own {ours}"

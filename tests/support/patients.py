@@ -91,8 +91,8 @@ class StandIn(Environment):
     def __init__(self, folder, python=sys.executable, mpi="MPICH Version: 4.2.0", threads=3):
         super().__init__(folder, python)
         self.mpi = folder / "mpi"
-        source = _MPI.format(text=json.dumps(mpi), threads=threads)
-        stand_in_library(self.mpi / "lib/libmpi.so.12", source, "-Wl,-soname,libmpi.so.12")
+        self.mpi_source = _MPI.format(text=json.dumps(mpi), threads=threads)
+        self.build_mpi()
         write_program(self.mpi / "bin/mpirun", "echo 'HYDRA build details: Version: 4.2.0'")
         self.two_ranks = write_program(folder / "bin/launch", 'shift 2; RANK=0 "$@" & RANK=1 "$@"; wait $!')
         self.write("torch/__init__.py", "open(__file__ + '.imported', 'w'); tensor = list")
@@ -107,6 +107,9 @@ class StandIn(Environment):
     def write(self, name, text):
         (self.site / name).parent.mkdir(parents=True, exist_ok=True)
         (self.site / name).write_text(text)
+
+    def build_mpi(self, *link):
+        stand_in_library(self.mpi / "lib/libmpi.so.12", self.mpi_source, "-Wl,-soname,libmpi.so.12", *link)
 
     def build(self, source="", *link):
         source += "\nint MPI_Init_thread(void); _Bool horovod_mpi_built(void) { return !MPI_Init_thread(); }"

@@ -1,15 +1,9 @@
 """A probe that crashed or hung is a finding."""
 
 from hvdkit.diagnose.excerpt import excerpt
-from hvdkit.diagnose.explain import explain_text
+from hvdkit.diagnose.explain import root_cause
 from hvdkit.diagnose.finding import Finding
 from hvdkit.process import TIMED_OUT
-
-
-def known_causes(output: str) -> list[Finding]:
-    """The root cause, if the output holds a known failure. Line numbers would refer to nothing that users have."""
-    known = [found for found in explain_text(output) if found.severity == "error" and found.kind != "rank-died"]
-    return [Finding(found.kind, "error", found.evidence, found.cause, found.fix) for found in known[:1]]
 
 
 def ending(exit_code: int) -> str:
@@ -26,4 +20,4 @@ def quoted(output: str) -> str:
 def crashed(doing: str, output: str, exit_code: int | None = None) -> list[Finding]:
     fix = "If the machine is only slow, raise --timeout." if exit_code == TIMED_OUT else "Run it by hand to see more."
     cause = f"{doing} {'failed' if exit_code is None else ending(exit_code)}."
-    return known_causes(output) or [Finding("probe-failed", "error", quoted(output), cause, fix)]
+    return root_cause(output) or [Finding("probe-failed", "error", quoted(output), cause, fix)]

@@ -40,7 +40,9 @@ def examine(python: Path, env: Environ, launcher: list[str], timeout: float) -> 
     unfit += [fault for one in subject.extensions for fault in extensions.framework_mismatches(subject, one)]
     # Within a severity, a cause comes before what it would explain.
     findings = [*packages.shadowing_user_site(subject, has_fault(unfit)), *unfit, *_libraries(subject)]
-    findings += _mpi_surroundings(subject, launcher_on_path=not launcher)
+    # Advice on the launcher of an MPI that shouldn't have loaded would lead astray.
+    wrong_mpi = has_fault(finding for finding in findings if finding.kind == "mpi-library-mix")
+    findings += _mpi_surroundings(subject, launcher_on_path=not (launcher or wrong_mpi))
     ranks = {}
     for extension in subject.extensions if launcher else []:
         # The compute nodes may have a GPU driver that this one lacks.

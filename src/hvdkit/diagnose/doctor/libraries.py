@@ -18,9 +18,8 @@ def loader_faults(subject: Subject, extension: Extension) -> Iterator[Finding]:
     trace = extension.trace
     if trace.failure:
         cause = "A file that Horovod loads is damaged, or is for another kind of machine."
-        yield Finding(
-            "damaged-library", "error", trace.failure, cause, f"Install it again. For Horovod's own:\n{subject.rebuild}"
-        )
+        fix = f"Install it again. For Horovod's own:\n{subject.rebuild}"
+        yield Finding("damaged-library", "error", trace.failure, cause, fix)
         return
     # The others have findings of their own.
     missing = [name for name in trace.missing if name != DRIVER and not belongs_to_a_framework(name)]
@@ -108,9 +107,8 @@ def _defines(library: Path, versions: list[str]) -> bool:
 def _undefined(subject: Subject, extension: Extension) -> Iterator[Finding]:
     frameworks = framework_symbols(extension)
     if names := [name for name in extension.undefined if name not in frameworks]:
-        evidence = f"{extension.path}: undefined symbol: {names[0]}" + (
-            f" (and {len(names) - 1} more)" if names[1:] else ""
-        )
+        more = f" (and {len(names) - 1} more)" if names[1:] else ""
+        evidence = f"{extension.path}: undefined symbol: {names[0]}{more}"
         if names[0].startswith(("nccl", "cuda")):
             kind, what = "nccl-runtime", "NCCL or CUDA runtime"
         else:

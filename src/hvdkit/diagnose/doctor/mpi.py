@@ -114,7 +114,8 @@ def other_mpi4py(subject: Subject, mpi: MpiLibrary) -> Iterator[Finding]:
     fix = f"MPICC={wrapper} {subject.pip} install --force-reinstall --no-cache-dir --no-binary mpi4py mpi4py"
     if not reply.answers:
         evidence = "\n".join(reply.output.splitlines()[-2:]) or f"exit code {reply.exit_code}"
-        yield Finding(_MIX, "warning", evidence, "mpi4py is installed, but can't load an MPI.", fix)
+        severity: Severity = "warning" if subject.shell.complete else "note"
+        yield Finding(_MIX, severity, evidence, "mpi4py is installed, but can't load an MPI.", fix)
         return
     answer = reply.answers[0]
     paths = [path for path in map(Path, answer["libraries"]) if MPI_NAME.match(path.name)]

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hvdkit.diagnose.doctor.crash import crashed, ending, known_causes, quoted
+from hvdkit.diagnose.doctor.crash import crashed, ending, quoted
 from hvdkit.diagnose.doctor.launch_settings import right_launcher
 from hvdkit.diagnose.doctor.mpi import shadowed_fabrics
 from hvdkit.diagnose.doctor.mpi_library import MPI_NAME
 from hvdkit.diagnose.doctor.subject import Extension, Subject
+from hvdkit.diagnose.explain import root_cause
 from hvdkit.diagnose.finding import Finding
 from hvdkit.diagnose.loaded import RANKS, joined, rank_problems
 from hvdkit.probe.extension import Loaded, Rank, probe_extension
@@ -50,7 +51,7 @@ def _failure(subject: Subject, extension: Extension, launch: Launch, loaded: Loa
         alone = probe_extension(subject.python.path, extension.framework.name, subject.env, timeout=subject.timeout)
         if alone.failed:
             return crashed(f"Importing horovod.{extension.framework.package}", alone.output, alone.exit_code)
-    if known := known_causes(loaded.output):
+    if known := root_cause(loaded.output):
         return known
     command, how = f"`{' '.join(launch.words)}`", ending(loaded.exit_code) if loaded.exit_code else "ended"
     hung = loaded.exit_code == TIMED_OUT

@@ -19,6 +19,7 @@ from hvdkit.probe.launcher import Launcher, probe_launcher
 from hvdkit.probe.loader import Trace, trace
 from hvdkit.probe.symbols import undefined_symbols
 from hvdkit.probe.toolchain import Gpus, probe_gpus
+from hvdkit.settings import applied, prepend
 
 PACKAGES = ["horovod", "keras", "tf_keras", "mpi4py", *(framework.package for framework in FRAMEWORKS)]
 
@@ -57,11 +58,9 @@ class Extension:
     @cached_property
     def undefined(self) -> list[str]:
         """The symbols that it lacks, unless a library that it lacks explains that."""
-        return (
-            []
-            if self.trace.failure or self.trace.missing
-            else undefined_symbols(self.path, [*self.trace.loaded, self.program])
-        )
+        if self.trace.failure or self.trace.missing:
+            return []
+        return undefined_symbols(self.path, [*self.trace.loaded, self.program])
 
     @property
     def loads(self) -> bool:
@@ -118,13 +117,15 @@ class Subject:
         return Extension(framework, path, linked, symbols, traced, self.python.program)
 
     def mpi_at(self, library: Path) -> MpiLibrary:
-        if library.resolve() not in self._mpis:
-            # An extension's RPATH also serves the libraries that its MPI needs.
-            folders = [str(folder) for extension in self.extensions for folder in extension.links.folders]
-            search = ":".join(filter(None, [self.env.get("LD_LIBRARY_PATH"), *folders]))
-            env = self.env | {"LD_LIBRARY_PATH": search}
-            self._mpis[library.resolve()] = ask_mpi(self.python.path, library, env, self.timeout)
-        return self._mpis[library.resolve()]
+        path = library.resolve()
+        if path not in self._mpis:
+            self._mpis[path] = ask_mpi(self.python.path, library, self.env, self.timeout)
+            if self._mpis[path].failure:
+                # In the real process, an extension's RPATH also serves the libraries that its MPI needs.
+                folders = [str(folder) for extension in self.extensions for folder in extension.links.folders]
+                env = applied((prepend("LD_LIBRARY_PATH", folder, "") for folder in reversed(folders)), self.env)
+                self._mpis[path] = ask_mpi(self.python.path, library, env, self.timeout)
+        return self._mpis[path]
 
     def mpi_of(self, extension: Extension) -> MpiLibrary | None:
         return self.mpi_at(extension.mpis[0]) if extension.mpis else None
@@ -132,9 +133,8 @@ class Subject:
     @cached_property
     def launcher(self) -> Launcher | None:
         """The one on PATH."""
-        found = next(
-            filter(None, (shutil.which(name, path=self.env.get("PATH")) for name in ("mpirun", "mpiexec"))), None
-        )
+        path = self.env.get("PATH")
+        found = shutil.which("mpirun", path=path) or shutil.which("mpiexec", path=path)
         return probe_launcher(Path(found), self.env, self.timeout) if found else None
 
     @cached_property
