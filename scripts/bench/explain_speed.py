@@ -30,10 +30,10 @@ WORDS = [word for row in known_failures().rows for word in row.example.split()]
 SHAPES = {
     "training output of 512 ranks": (training, 1),
     "one line": (lambda: training().replace("<stdout>:", " ").strip(), 1),
-    "progress bar, with bare CR": (lambda: f"\x1b[32m{training().partition(':')[2].strip()}\x1b[0m\r", 1 / 4),
-    "every line broken by tags": (lambda: training().replace(" - ", training().split("Epoch")[0]), 1 / 32),
-    "every line a finding": (lambda: training().split("Epoch")[0] + "Horovod has been shut down.\n", 1 / 32),
-    "one line of the table's words": (shuffled_messages, 1 / 32),
+    "progress bar, with bare CR": (lambda: f"\x1b[32m{training().partition(':')[2].strip()}\x1b[0m\r", 1 / 16),
+    "every line broken by tags": (lambda: training().replace(" - ", training().split("Epoch")[0]), 1 / 128),
+    "every line a finding": (lambda: training().split("Epoch")[0] + "Horovod has been shut down.\n", 1 / 128),
+    "one line of the table's words": (shuffled_messages, 1 / 128),
 }
 
 

@@ -131,7 +131,7 @@ slots:
     Requested node configuration is not available|Unable to create step for job.*(?:Memory required|Invalid generic)
     is greater than number of GPUs per host|Job violates accounting/QOS|would have required more cpus than
     bind that would require binding|we found no available cpus|More processes were requested than there are
-    Process number should not be larger than total available|not enough available slots
+    Process number should not be larger than total available|not enough available slots|Your job failed to map
   cause: More ranks, cores or hosts were asked for than the allocation or the host list has. Open MPI counts cores, not threads.
   fix: |
     Ask the scheduler for as many tasks as ranks (#SBATCH --ntasks-per-node=4), or give each host's slots: -H n1:4,n2:4

@@ -197,7 +197,7 @@ cannot-connect:
   match: |
     Open MPI failed to TCP connect|connect\(\) to \S+ failed|unable to complete a TCP connection|make a TCP connection between two hosts
     P?[OR]RTE (?:does not know how to route|is unable to establish)|daemon has unexpectedly failed after launch|No route to host
-    unable to connect from "|unable to connect to server \S+ at port|Timed out waiting for (?:tasks to start|task-to-task|all tasks to)
+    unable to connect from "|unable to connect to server \S+ at port|Timed out waiting for (?:tasks to (?:start|update)|task-to-task|all tasks to)
     WARN.*(?:Call to connect|Connect to \S+|connect returned|socketStartConnect|socketPollConnect).*(?:failed|timeout|timed out|refused|unreachable|abort)
     gloo\S*\] (?:connect \S+|Connect timeout)|pair\.cc:\d+\] [cC]onnect(?: |FullMesh)|connectFullMesh failed|Wait timeout (?:after \d+ seconds )?for key
     HTTP (?:GET |PUT )?request failed|(?:Read data from|Put data input) KVStore server failed

@@ -85,7 +85,7 @@ aborted:
   kind: rank-died
   role: aftermath
   match: |
-    Signal: Aborted|SIGABRT received|Fatal Python error: Aborted|MPI_ERRORS_ARE_FATAL \(|Fatal error in (?:P?MPI|internal)_
+    Signal: Aborted|SIGABRT (?:\S+ )?received|Fatal Python error: Aborted|MPI_ERRORS_ARE_FATAL \(|Fatal error in (?:P?MPI|internal)_
     \*\*\* Received signal 6
     line \d+: +\d+ Aborted
   cause: A rank aborted. The lines before this one may say why.
