@@ -54,5 +54,7 @@ class HorovodCompile(rfm.CompileOnlyRegressionTest):
         error = re.search(r"(?ms)^error: (.*?)(?:^Full log|\Z)", said)
         why = " ".join((error[1] if error else said[-600:]).split())[:900]
         reason = "compiled afresh, and passed the audit" if built else f"Horovod no longer builds: {why}"
-        self.verdicts = [{"name": "compile", "result": "pass" if built else "fail", "reason": reason}]
+        self.verdicts = [
+            {"name": "compile", "result": "pass" if built else "fail", "reason": reason, "broken": not built}
+        ]
         return sn.assert_true(built, msg=reason.replace("{", "{{").replace("}", "}}"))

@@ -1,6 +1,7 @@
 """A check makes several claims about one job. Each is a function that returns what it found, or raises."""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 Claims = Mapping[str, Callable[[], str]]
 
@@ -17,7 +18,8 @@ class Broken(Failed):
     """The launch went wrong. This fails the first claim that it touches; later ones can't be judged."""
 
 
-def decide(claims: Claims) -> list[dict[str, str]]:
+def decide(claims: Claims) -> list[dict[str, Any]]:
+    """`broken` marks the failure about which the launch's output may say more."""
     verdicts = []
     broken: dict[str, str] = {}
     for name, claim in claims.items():
@@ -28,7 +30,7 @@ def decide(claims: Claims) -> list[dict[str, str]]:
         except Failed as why:
             first = broken.setdefault(str(why), name) if isinstance(why, Broken) else name
             result, reason = ("fail", str(why)) if first == name else ("skip", f"not judged, because {first} failed")
-        verdicts.append({"name": name, "result": result, "reason": reason})
+        verdicts.append({"name": name, "result": result, "reason": reason, "broken": name in broken.values()})
     return verdicts
 
 

@@ -43,6 +43,7 @@ def wrong_values():
 
 
 def no_learning():
+    importlib.import_module("torch._dynamo")  # which the optimizer would import while Horovod spins beside it
     optim = importlib.import_module("torch.optim")
     original = optim.SGD.step
     optim.SGD.step = lambda self, *args: (self.zero_grad(), original(self, *args))

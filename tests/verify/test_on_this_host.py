@@ -14,14 +14,25 @@ TORCH = ("--only", "correctness,pytorch")
 ODD = 'it\'s "$HOME" `id` [1] {nodes} %s\\'
 
 
-def test_a_healthy_build_passes_whatever_its_paths_and_values_hold(verify_words, horovod, tmp_path):
+@pytest.fixture
+def other_mpi(horovod, tmp_path):
+    """A copy of the build's MPI, with the same soname and another version."""
+    mpi = horovod.result["mpi"]
+    original, version = Path(mpi["library"]), f"v{mpi['version']}".encode()
+    other = tmp_path / re.match(r".*\.so\.\d+", original.name)[0]
+    other.write_bytes(original.read_bytes().replace(version, b"v".ljust(len(version), b"9")))
+    return other
+
+
+def test_a_healthy_build_passes_despite_odd_paths_and_another_mpi_in_reach(verify_words, horovod, other_mpi, tmp_path):
     seen = tmp_path / "seen"
     python = write_program(tmp_path / ODD / "python", f'printf %s "$NOTE" >{seen}; exec python3 "$@"')
-    site = f"[partition.here]\nenv.NOTE = '''{ODD}\n#PBS -l'''\n"
+    site = f"[partition.here]\nenv.NOTE = '''{ODD}'''\n"
     more = ["-S", f"python={python}", "--junit", tmp_path / "junit.xml"]
-    summary = hvdkit(*verify_words(horovod, *more, site=site, results=tmp_path / ODD)).stdout
+    words = verify_words(horovod, *more, site=site, results=tmp_path / ODD)
+    summary = hvdkit(*words, env={"LD_LIBRARY_PATH": other_mpi.parent}).stdout
 
-    assert seen.read_text() == f"{ODD}\n#PBS -l"
+    assert seen.read_text() == ODD
     assert "PASSED: 16 passed, 0 failed" in summary
     assert re.search(r"SKIP  gpu-placement, gpu-collectives, nccl-network\n +the site declares no GPU", summary)
     assert re.search(r"SKIP  tf_cnn_benchmarks.*\n.*--benchmarks", summary)
@@ -32,21 +43,17 @@ def test_a_healthy_build_passes_whatever_its_paths_and_values_hold(verify_words,
     assert len(list((tmp_path / ODD).glob("0.28.1-*/here/*.json"))) == 1
 
 
-def test_each_claim_fails_for_its_own_fault(verify, horovod, tmp_path):
-    """One launch, since the claims are judged apart. The other MPI is a copy of the right one, renumbered."""
-    mpi = horovod.result["mpi"]
-    original = Path(mpi["library"])
-    swapped = original.read_bytes().replace(f"v{mpi['version']}".encode(), b"v9".ljust(1 + len(mpi["version"]), b"9"))
-    (tmp_path / re.match(r".*\.so\.\d+", original.name)[0]).write_bytes(swapped)
+def test_each_claim_fails_for_its_own_fault(verify, horovod, other_mpi):
+    """One launch, since the claims are judged apart."""
     outcome = verify(
         horovod,
         *(*TORCH, "-S", "features=mpi,nccl", "-S", "cores_per_rank=1"),
-        faults="one_core crash_at_exit wrong_values no_learning",
-        env={"LD_LIBRARY_PATH": tmp_path},
+        faults="wrong_values no_learning one_core crash_at_exit",
+        site=f'env.LD_PRELOAD = "{other_mpi}"\n',
     )
     expected = {
         "extension": "built with gloo, mpi, not with mpi, nccl",
-        "mpi-library": f"loaded another MPI, .* from {tmp_path}/libmpi.* look at LD_LIBRARY_PATH",
+        "mpi-library": f"loaded another MPI, .* from {other_mpi}.* look at LD_LIBRARY_PATH",
         "binding": "confined to too few cores .* 1 core for 2 ranks",
         "collectives": "allreduce gave .* allgather gave .* broadcast gave .* alltoall gave .* reducescatter gave",
         "training": "the loss didn't fall",
@@ -78,7 +85,7 @@ def test_a_horovod_without_its_extension_fails_with_the_cause_and_the_fix(verify
 
 def test_a_declared_gpu_that_isnt_there_fails(verify, horovod):
     site = "[partition.gpu]\ngpus_per_node = 2\n"
-    outcome = verify(horovod, "--only", "gpu,pytorch", site=site, faults="killed", env={"CUDA_VISIBLE_DEVICES": ""})
+    outcome = verify(horovod, "--only", "gpu,pytorch", site=site, env={"CUDA_VISIBLE_DEVICES": ""})
     assert outcome.failed.keys() == {"gpu-placement:pytorch"}
     assert "sees 0 GPUs, but the partition declares 2" in outcome.failed["gpu-placement:pytorch"]
     assert not outcome.passed

@@ -14,20 +14,22 @@ _BYTES_READ = 1 << 20  # of each, from its end
 def checks_of(case: Case) -> list[Check]:
     suffix = f":{case['framework']}" if case.get("framework") else ""
     folder = case["stagedir"] if case["result"] != "skip" else None
-    checks = [Check(**verdict | {"name": verdict["name"] + suffix}, log=folder) for verdict in case["verdicts"]]
+    checks = []
+    for verdict in case["verdicts"]:
+        check = Check(name=verdict["name"] + suffix, result=verdict["result"], reason=verdict["reason"], log=folder)
+        checks.append(_explained(check) if verdict.get("broken") else check)
     if case["result"] not in ("pass", "skip") and all(check.result != "fail" for check in checks):
         # The scheduler refused the job, say: there is nothing from the ranks to judge.
         reason = " ".join(str(case["fail_reason"] or case["result"]).split())
         checks.append(Check(name=f"job{suffix}", result="fail", reason=f"{case['descr']}: {reason}", log=folder))
-    # One job has one root cause, and it shows first.
-    first = next((check for check in checks if check.result == "fail"), None)
-    return [_explained(check) if check is first else check for check in checks]
+    return checks
 
 
 def _explained(check: Check) -> Check:
     outputs = [_end_of(path) for pattern in _OUTPUTS for path in sorted(check.log.glob(pattern))] if check.log else []
     for finding in explain_text("\n".join([*outputs, check.reason])):
-        if finding.severity == "error":
+        # A rank's death ends every broken launch, a hung one too, and the reason already tells which it was.
+        if finding.severity == "error" and finding.kind != "rank-died":
             return check.model_copy(update={"cause": finding.cause, "fix": finding.fix})
     return check
 
