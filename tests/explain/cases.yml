@@ -331,3 +331,15 @@ notebook-traceback:
   log: |
     File /env/lib/python3.10/site-packages/horovod/spark/common/util.py:495, in get_simple_meta_from_parquet(store)
     IndexError: list index out of range
+
+intel-without-its-pmi-library:
+  kind: launcher-mismatch
+  log: |
+    MPI startup(): Error: Could not open /usr/lib64/libpmi2.so
+    rank 0 of 1
+
+open-mpi-garbles-its-own-warning:
+  kind: rank-died
+  log: |
+    [n1:8323] [[19581,0],0] ORTE_ERROR_LOG: Data unpack would read past end of buffer in file util/show_help.c at line 501
+    mpirun noticed that process rank 0 with PID 0 on node n1 exited on signal 11 (Segmentation fault).

@@ -51,6 +51,7 @@ chatter:
     Fork support is only compatible|mca.*\(ignored\)
     \d+ more process(?:es)? ha(?:s|ve) sent help message|to see all help / error messages
     (?:local|cross|node)[ _-]?rank(?:\(\))?[ :=#]*0 ?(?:of|out of|/) ?1\b
+    ORTE_ERROR_LOG: .* in file \S*util/show_help\.c
   example: "E cuda_fft.cc:607] Unable to register cuFFT factory: Attempting to register factory for plugin cuFFT"
 
 source-code:

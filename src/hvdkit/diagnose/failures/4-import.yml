@@ -58,6 +58,16 @@ mpi-symbols:
   fix: *one-mpi
   example: "symbol lookup error: /sw/openmpi/lib/openmpi/mca_coll_cuda.so: undefined symbol: opal_cuda_check_bufs"
 
+mpich-handle-in-open-mpi:
+  kind: mpi-library-mix
+  match: |
+    Failing at address: 0x440000[0-9a-f]{2}\b
+  cause: >-
+    Code that was built for MPICH, MVAPICH or Intel MPI has called Open MPI: 0x44000000 is their MPI_COMM_WORLD, which
+    Open MPI took for an address.
+  fix: *one-mpi
+  example: "[n1:8276] Failing at address: 0x440000e8"
+
 mpi-handles:
   kind: mpi-library-mix
   role: symptom
@@ -216,6 +226,7 @@ no-gpu-support:
   kind: extension-missing
   match: |
     with GPU device but not compiled with CUDA|has no attribute 'horovod_torch_\w+_cuda_
+    This Horovod was built without GPU support
   cause: Horovod was built for CPUs only, and was given a tensor on a GPU.
   fix: hvdkit install --python "$(which python)" --gpu nccl
   example: Internal error. Requested ReadyEvent with GPU device but not compiled with CUDA.

@@ -18,6 +18,7 @@ intel-alone:
   kind: launcher-mismatch
   match: |
     PMI server not found|Please set I_MPI_PMI_LIBRARY|I_MPI_PMI_LIBRARY.*(?:cannot|could not|unable to) (?:open|load)
+    MPI startup\(\): Error: Could not open \S*pmi
   cause: Intel MPI finds no process manager, so each rank runs alone as 0 of 1 and trains a model of its own.
   fix: |
     export I_MPI_PMI_LIBRARY=/usr/lib64/libpmi2.so    # where your Slurm has it
@@ -94,7 +95,9 @@ pmi-failed:
     PMIX ERROR: (?:PMIX_ERR_)?(?:UNREACH\w*|NOT.(?:FOUND|SUPPORTED)|INIT|ERROR|BAD.PARAM|INVALID.\w+|NO.PERMISSIONS|HANDSHAKE\S*) in file \S*(?:client|ptl_|dstore|gds_|psec)
     PMI[2x]? (?:init|initialization|version detection) failed|orte_ess_init failed|ompi_rte_init failed
     Unable to start a daemon on the local node|Fatal error in PMIx? init|unsupported PMI version|PMI version mismatch
-  cause: MPI can't start, as it gets no usable answer from the launcher. They speak different PMIs or versions.
+  cause: >-
+    MPI can't start, as it gets no usable answer from the launcher. They speak different PMIs or versions, or else MPI
+    is being started a second time, by the rank or by a child of it.
   fix: *right-pmi
   example: "MPIR_pmi_init(167)...: PMI2_Job_GetId returned 14"
 
@@ -198,7 +201,7 @@ remote-file:
 remote-key:
   kind: worker-environment
   match: |
-    refuses to work without the job's key|is not signed with this job's key|Security error: digest did not match
+    refuses to work without the job's (?:key|token)|refused this rank's token|is not signed with this job's key|Security error: digest did not match
     unsupported pickle protocol|Illegal host hash provided|Can't get attribute '\w+' on <module '(?:cloudpickle|horovod|pyspark)
   cause: The launcher and a worker run different installations of Horovod or Python.
   fix: *same-everywhere

@@ -92,6 +92,14 @@ keras-3-optimizer:
     File "keras/src/optimizers/base_optimizer.py", line 90, in __init__
     AttributeError: 'Adam' object has no attribute 'lr'
 
+keras-3-back-end:
+  kind: keras3
+  match: |
+    Horovod's Keras API needs the TensorFlow back end
+  cause: Keras 3 is set to another back end than TensorFlow, perhaps in ~/.keras/keras.json.
+  fix: export KERAS_BACKEND=tensorflow
+  example: "RuntimeError: Horovod's Keras API needs the TensorFlow back end, not jax: set KERAS_BACKEND=tensorflow."
+
 keras-3-xla:
   kind: keras3
   match: |
@@ -123,6 +131,16 @@ estimator-libraries:
     Build with hvdkit's patches: hvdkit install --python "$(which python)"
     With upstream's Horovod: pip install 'pyarrow<11' petastorm
   example: "AttributeError: 'pyarrow.lib.Schema' object has no attribute 'to_arrow_schema'"
+
+estimator-refused:
+  kind: spark-estimator
+  match: |
+    ValueError: (?:TorchEstimator needs |No input_shapes can fit|input_shapes(?:: .* doesn't fit|=.* must list one shape))
+    ValueError: (?:The columns .* suggest input_shapes|With transformation_fn or a data_module|With sample_weight_col, loss)
+    ValueError: (?:Column '.*' (?:holds nulls\. Drop|is of type .*no tensor shape)|The DataFrame has no column '.*'\. It has)
+  cause: TorchEstimator can't train with these parameters on this DataFrame.
+  fix: Change the parameter or the column that the message names.
+  example: "ValueError: Column 'age' holds nulls. Drop or fill them."
 
 estimator-parameters:
   kind: spark-estimator
@@ -175,6 +193,14 @@ package-missing:
     Compare them: which python; srun which python
     Load the module in the job script, and start the ranks with $(which python). Spark takes it from PYSPARK_PYTHON.
   example: "[1,4]<stderr>:ModuleNotFoundError: No module named 'horovod'"
+
+not-shipped:
+  kind: user-module-missing
+  match: |
+    Error: The files to ship come to .* past the limit|ShipError: include: '
+  cause: The script's own modules can't be sent to the workers. They are too large, or one that is named isn't there.
+  fix: "To see what would be sent: hvdkit imports train.py"
+  example: "TooLargeError: The files to ship come to 1.2 GB, past the limit of 50 MB. The largest:"
 
 own-module-missing:
   kind: user-module-missing
