@@ -81,11 +81,32 @@ mpi-handles:
   fix: *one-mpi
   example: "Fatal error in PMPI_Comm_dup: Invalid communicator, error stack:"
 
+pmix-needs-munge:
+  kind: launcher-mismatch
+  match: |
+    pmix_psec_base_open failed
+  cause: &munge Slurm's PMIx authenticates with MUNGE, and the PMIx that this MPI uses was built without it.
+  fix: &munge-fix "Before srun: export PMIX_MCA_psec=native"
+  example: "  pmix_psec_base_open failed"
+
+pmix-lacks-munge:
+  kind: launcher-mismatch
+  role: suspect
+  severity: warning
+  match: |
+    Component: +munge
+  cause: *munge
+  fix: *munge-fix
+  example: |
+    A requested component was not found, or was unable to be opened.  This
+    Component: munge
+
 mpi-component:
   kind: mpi-library-mix
   role: symptom
   match: |
     A requested component was not found, or was unable|(?:opal|orte|prte|pmix)_\w+_base_open failed|It looks like opal_init failed
+  unless_seen: [pmix-lacks-munge]
   cause: >-
     Open MPI can't load one of its own plug-ins. Another installation's libraries are in the way, or an --mca option or
     OMPI_MCA_ variable names a part that this one lacks.

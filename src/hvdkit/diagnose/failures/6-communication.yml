@@ -174,6 +174,7 @@ no-fabric:
     Open MPI failed an OFI Libfabric library call|PSM2? (?:was unable to open|can't open hfi)|No IB device found|Failed to open HCA
     \bWARN.*(?:Got completion (?:from peer \S+ )?with (?:error|status=) ?12|Call to ibv_modify_qp failed)|retry count between two MPI
     \bWARN.*(?:RETRY_EXC_ERR|Attempted to connect incompatible devices|device is incompatible with the local|async fatal event)
+    NCCL WARN NET/OFI Couldn't (?:open|enable|allocate|bind)
   cause: The fast network that MPI or NCCL chose is missing, down, or doesn't reach the other hosts.
   fix: &try-tcp |
     See what a compute node has: ibv_devinfo; ucx_info -d; fi_info -l

@@ -79,6 +79,17 @@ keras-3-callbacks:
     File "horovod/_keras/callbacks.py", line 49, in on_batch_end
     TypeError: 'list' object is not callable
 
+reworked-optimizer:
+  kind: keras3
+  match: |
+    AttributeError: 'LossScaleOptimizerV3' object has no attribute
+  after: in-horovod-keras
+  cause: This Horovod doesn't know the optimizers that came with Keras 2.11, and that Keras 3 kept.
+  fix: Use one of tf.keras.optimizers.legacy, or build a Horovod that knows them with hvdkit install.
+  example: |
+    File "/env/site-packages/horovod/_keras/callbacks.py", line 45, in on_batch_end
+    AttributeError: 'LossScaleOptimizerV3' object has no attribute 'variables'
+
 keras-3-optimizer:
   kind: keras3
   role: symptom
