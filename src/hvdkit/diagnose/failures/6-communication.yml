@@ -88,10 +88,11 @@ nccl-locked-memory:
   kind: nccl-runtime
   match: |
     \bWARN Call to ibv_(?:reg_mr|create_cq|create_qp)\w* failed
+    NCCL WARN NET/OFI .*ERROR: Cannot allocate memory
   cause: &locked The network card can't pin memory, most often because the limit on locked memory is low.
   fix: &unlock |
     In the job, `ulimit -l` should print unlimited. With Slurm: srun --propagate=NONE ...; with Docker: --ulimit memlock=-1
-  example: "misc/ibvwrap.cc:252 \bWARN Call to ibv_reg_mr failed"
+  example: "misc/ibvwrap.cc:252 NCCL WARN Call to ibv_reg_mr failed"
 
 locked-memory:
   kind: network
@@ -174,7 +175,7 @@ no-fabric:
     Open MPI failed an OFI Libfabric library call|PSM2? (?:was unable to open|can't open hfi)|No IB device found|Failed to open HCA
     \bWARN.*(?:Got completion (?:from peer \S+ )?with (?:error|status=) ?12|Call to ibv_modify_qp failed)|retry count between two MPI
     \bWARN.*(?:RETRY_EXC_ERR|Attempted to connect incompatible devices|device is incompatible with the local|async fatal event)
-    NCCL WARN NET/OFI Couldn't (?:open|enable|allocate|bind)
+    NCCL WARN NET/OFI Couldn't (?:open|enable|allocate|bind).*ERROR: (?:Invalid argument|No )
   cause: The fast network that MPI or NCCL chose is missing, down, or doesn't reach the other hosts.
   fix: &try-tcp |
     See what a compute node has: ibv_devinfo; ucx_info -d; fi_info -l
