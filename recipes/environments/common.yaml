@@ -1,8 +1,6 @@
 # Shared by the environments here, and the start of those that `hvdkit spack` writes.
 concretizer:
   reuse: false  # an MPI or a Horovod that Spack built earlier must not stand in for the one described here
-  targets:
-    host_compatible: false  # the target is the compute nodes'
 
 modules:
   default:

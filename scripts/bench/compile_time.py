@@ -27,7 +27,7 @@ from hvdkit.site.model import Site
 
 HERE = Path(__file__).parent
 STACK = HERE.parents[1] / "tests" / "full.yml"
-ROUNDS = 7
+ROUNDS = 5
 BUILD_WHEEL = "import sys, setuptools.build_meta as backend; backend.build_wheel(sys.argv[1])"
 SETTINGS = {
     "HOROVOD_WITH_TENSORFLOW": "1",
@@ -92,13 +92,13 @@ class Bench:
 
 
 def compared(baseline: list[float], ours: list[float]) -> dict[str, float]:
-    ratios = [theirs / our for theirs, our in zip(baseline, ours, strict=True)]
+    """Other work on the machine only ever adds time, so each build's best launch counts."""
     figures = {
-        "baseline_ms": statistics.median(baseline),
-        "ours_ms": statistics.median(ours),
-        "ratio": statistics.median(ratios),
-        "lowest_ratio": min(ratios),
-        "highest_ratio": max(ratios),
+        "baseline_ms": min(baseline),
+        "ours_ms": min(ours),
+        "ratio": min(baseline) / min(ours),
+        "baseline_median_ms": statistics.median(baseline),
+        "ours_median_ms": statistics.median(ours),
     }
     return {name: round(value, 3) for name, value in figures.items()}
 

@@ -1,4 +1,4 @@
-"""A rank of the compile-time benchmark: writes the median milliseconds of each kind of allreduce to the file named."""
+"""A rank of the compile-time benchmark: writes the milliseconds of each kind of allreduce to the file named."""
 
 import json
 import statistics
@@ -10,7 +10,7 @@ import horovod.torch as hvd
 import torch
 
 # The large size times the arithmetic, and the small one the coordination around it.
-SIZES = {"8 MiB": (8 << 20, 15), "4 KiB": (4 << 10, 100)}
+SIZES = {"8 MiB": (8 << 20, 20), "4 KiB": (4 << 10, 100)}
 WARM_UP = 3
 
 
@@ -25,7 +25,8 @@ def milliseconds(dtype: torch.dtype, size: int, repeats: int) -> float:
         times.append(time.perf_counter() - start)
     if hvd.size() < 2 or not tensor.eq((hvd.size() - 1) / 2).all():
         sys.exit(f"{hvd.size()} ranks averaged their numbers to {tensor}")
-    return 1000 * statistics.median(times[WARM_UP:])
+    # The lowest tenth: below the waits for a core, and above the rare call that just catches a cycle.
+    return 1000 * statistics.quantiles(times[WARM_UP:], n=10)[0]
 
 
 if __name__ == "__main__":

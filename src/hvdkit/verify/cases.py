@@ -1,6 +1,7 @@
 """From the test cases of ReFrame's report to checks, with the cause and the fix of a known failure."""
 
 import os
+import re
 from pathlib import Path
 
 from hvdkit.diagnose.explain import explain_text
@@ -20,9 +21,15 @@ def checks_of(case: Case) -> list[Check]:
         checks.append(_explained(check) if verdict.get("broken") else check)
     if case["result"] not in ("pass", "skip") and all(check.result != "fail" for check in checks):
         # The scheduler refused the job, say: there is nothing from the ranks to judge.
-        reason = " ".join(str(case["fail_reason"] or case["result"]).split())
-        checks.append(Check(name=f"job{suffix}", result="fail", reason=f"{case['descr']}: {reason}", log=folder))
+        checks.append(Check(name=f"job{suffix}", result="fail", reason=f"{case['descr']}: {_why(case)}", log=folder))
     return checks
+
+
+def _why(case: Case) -> str:
+    reason = " ".join(re.sub(r"--- std(out|err) ---", "", str(case["fail_reason"] or case["result"])).split())
+    if re.search(r"reason: Partition(Config|NodeLimit|TimeLimit)", reason):
+        return f"{reason} (it asks for more nodes, cores or time than the partition has)"
+    return reason
 
 
 def _explained(check: Check) -> Check:

@@ -121,6 +121,10 @@ def _install_command(subject: Subject) -> str:
     words += [f"--mpi={mpi}", f"--gpu={plan.gpu}", *([f"--site={site.file}"] if site.file else [])]
     words += [f"--cuda-arch={','.join(map(str, plan.cuda_arch))}"] if plan.cuda_arch else []
     words += [f"--compiler=conda-forge={plan.compiler.version}"] if plan.compiler.packages else []
+    if plan.cuda and not (plan.cuda.packages or site.cuda.modules or site.cuda.prefix):
+        words += [f"--cuda={plan.cuda.prefix}"]
+    if plan.nccl and not (plan.nccl.from_wheel or site.cuda.nccl):
+        words += [f"--nccl={plan.nccl.include.parent}"]
     words += ["--gloo"] if plan.environment.gloo else []
     words += ["--skip-ranks"] if manifest.audit.ranks == "skipped" else []
     return shlex.join(map(str, words))

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import archspec.cpu
 import yaml
 
 from hvdkit.build.compile import BUILD_TOOLS
@@ -59,8 +60,11 @@ def write_environment(
     common = yaml.safe_load((RECIPES / "environments" / "common.yaml").read_text(encoding="utf-8"))
     site = externals.packages_section([compiler, mpi, *externals.gpu_externals(plan, python)])
     providers = {"mpi:": mpi.name, "c:": compiler.name, "cxx:": compiler.name}
+    cpu = cpu_target(target)
+    if not archspec.cpu.TARGETS[cpu] <= archspec.cpu.host():
+        common["concretizer"]["targets"] = {"host_compatible": False}
     content = {
-        "specs": [f"{horovod_spec(plan, python)} target={cpu_target(target)} ^{mpi.name}"],
+        "specs": [f"{horovod_spec(plan, python)} target={cpu} ^{mpi.name}"],
         "include": ["frameworks.yaml"],
         "repos": {"hvdkit": str(externals.checked_path(SPACK_REPOSITORY))},
         "mirrors": {"hvdkit": {"url": (folder / "mirror").as_uri(), "binary": False}},
@@ -88,8 +92,6 @@ def horovod_spec(plan: Plan, python: Interpreter) -> str:
 
 def cpu_target(target: Target) -> str:
     """The oldest processor that has what the plan compiles for and whose code all compute nodes run."""
-    import archspec.cpu
-
     cpus = [archspec.cpu.TARGETS[name] if name else archspec.cpu.host() for name in target.cpus]
     common = [kind for kind in (cpus[0], *cpus[0].ancestors) if all(kind <= cpu for cpu in cpus)]
     best = max(common, key=lambda kind: (sum(flag[2:] in kind for flag in target.cpu_flags), -len(kind.ancestors)))
