@@ -9,7 +9,7 @@ Reports = List[Dict[str, Any]]
 
 KNOBS = ["yield", "cycle", "threads", "affinity", "fusion"]
 # Horovod's defaults are 1 ms and 128 MiB.
-CYCLE_MS = {"cpu": [5, 10, 25, 100], "gpu": [0.5, 2.5, 5, 10]}
+CYCLE_MS: dict[str, list[float]] = {"cpu": [5, 10, 25, 100], "gpu": [0.5, 2.5, 5, 10]}
 FUSION_MIB = [32, 8, 256]
 
 

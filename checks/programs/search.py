@@ -25,7 +25,7 @@ class Trials:
     def __init__(self, folder: Path, launch_line: list[str]) -> None:
         self.folder, self.launch_line = folder, launch_line
         self.options: dict[str, Any] = json.loads((folder / "options.json").read_text())
-        self.deadline = time.monotonic() + self.options["budget"]
+        self.deadline: float = time.monotonic() + self.options["budget"]
         self.durations: list[float] = []  # of those that went well
         self.count = 0
 

@@ -103,4 +103,4 @@ def _compiled() -> tuple[PatternSet, list[tuple[Row | Mark, bool]]]:
     entries: list[tuple[str, Row | Mark, bool]] = [(row.match, row, True) for row in table.rows]
     entries += [(mark.until, mark, False) for mark in table.marks if mark.until]
     entries += [(mark.match, mark, True) for mark in table.marks]
-    return PatternSet(any_of(lines) for lines, _, _ in entries), [(entry, opens) for _, entry, opens in entries]
+    return PatternSet([any_of(lines) for lines, _, _ in entries]), [(entry, opens) for _, entry, opens in entries]

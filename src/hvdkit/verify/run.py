@@ -106,7 +106,9 @@ def _run_checks(
         variables["install"] = _install_command(subject)
     where = "this host" if jobs[0].scheduler == LOCAL else ", ".join(job.partition for job in jobs)
     log.info(f"Checking {subject.manifest.build} on {where}", extra={"step": True})
-    return run_reframe(subject, jobs, folder, variables | wishes.variables, [*selection, "--exclude-tag=tuning", action])
+    return run_reframe(
+        subject, jobs, folder, variables | wishes.variables, [*selection, "--exclude-tag=tuning", action]
+    )
 
 
 def _install_command(subject: Subject) -> str:

@@ -61,7 +61,8 @@ def standings(prefix: Prefix, results: Results, module: str | None) -> list[Stan
         if module in (None, f"horovod/{name}") and (runs := list(islice(read_runs(paths), RUNS_SHOWN))):
             manifest, newest = installed.get(runs[0].module), runs[0]
             tuning = Tunings(prefix, newest.module).by_partition().get(newest.partition)
-            found.append(Standing(newest.module, newest.partition, runs, manifest and summary(manifest.plan), tuning))
+            built_with = summary(manifest.plan) if manifest else None
+            found.append(Standing(newest.module, newest.partition, runs, built_with, tuning))
     unverified = installed.keys() - {standing.module for standing in found}
     found += [Standing(name, built_with=summary(installed[name].plan)) for name in unverified if module in (None, name)]
     if not found:

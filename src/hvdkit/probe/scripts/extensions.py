@@ -63,11 +63,12 @@ def sum_over_ranks(framework: Any, hvd: Any, library: ctypes.CDLL) -> Dict[str, 
     return {
         "rank": hvd.rank(),
         "size": hvd.size(),
-        "sum": allreduce_sum(framework, hvd, hvd.rank() + 1.0),
         "host": socket.gethostname(),
         "cores": sorted(os.sched_getaffinity(0)),
         "host_cores": os.cpu_count(),
         "thread_level": thread_level(library) if hvd.mpi_enabled() else None,
+        # Last: once another rank has its sum it may exit, which ends MPI in this one too.
+        "sum": allreduce_sum(framework, hvd, hvd.rank() + 1.0),
     }
 
 

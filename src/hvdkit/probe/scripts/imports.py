@@ -58,7 +58,7 @@ class Search:
         elif isinstance(node, ast.Call) and name in ("str", "Path", "join", "abspath", "realpath", "dirname"):
             parts = node.args
         elif name in ("parent", "resolve", "absolute"):
-            parts = [getattr(getattr(node, "func", node), "value", ast.Load())]
+            parts = [getattr(getattr(node, "func", node), "value", ast.Constant(None))]
         else:
             return None
         paths = [path for path in (self.path_in(part, file) for part in parts) if path is not None]
