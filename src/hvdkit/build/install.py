@@ -10,7 +10,8 @@ from pathlib import Path
 
 from hvdkit.build.audit import activated_env, audit
 from hvdkit.build.compile import compile_wheel
-from hvdkit.build.environment import activation_settings, conda_packages, create_environment, install_mpi_wheels
+from hvdkit.build.environment import conda_packages
+from hvdkit.build.prepare import prepare
 from hvdkit.build.pypi import install_wheels
 from hvdkit.build.request import Request
 from hvdkit.build.scratch import scratch_folder
@@ -19,14 +20,13 @@ from hvdkit.build.spack.run import check_spack, install_with_spack
 from hvdkit.build.wheel_cache import cached_wheel, keep_wheel, wheel_key
 from hvdkit.errors import InputError
 from hvdkit.journal import Journal
-from hvdkit.plan.environment import found_environment
 from hvdkit.plan.launch import launch_alone
-from hvdkit.plan.plan import Plan, make_plan
+from hvdkit.plan.plan import Plan
 from hvdkit.plan.recipe import patches, recipe
 from hvdkit.plan.stack import Stack
 from hvdkit.probe.interpreter import Interpreter, probe_interpreter
-from hvdkit.settings import applied, merged, prepend
-from hvdkit.site.target import Places, Target, with_packages_probed
+from hvdkit.settings import applied, prepend
+from hvdkit.site.target import Places, Target
 from hvdkit.store.benchmarks import supply_benchmarks
 from hvdkit.store.manifest import Manifest
 from hvdkit.store.prefix import Prefix
@@ -97,28 +97,6 @@ def _check_folders(request: Request, plan: Plan) -> None:
             raise InputError(f"{setting.value!r} holds {found[0]!r}, which a module can't add to {setting.name}.")
 
 
-def prepare(
-    request: Request, places: Places, expected: Plan, sources: Sources, journal: Journal
-) -> tuple[Target, Interpreter, Plan]:
-    """Install all that Horovod is compiled against, and plan again from what is really there."""
-    target, environment = request.resolve(places)
-    stack = request.into if isinstance(request.into, Stack) else None
-    if stack:
-        create_environment(stack, target, sources, journal)
-    else:
-        install_mpi_wheels(environment.python, [], target, sources, journal)
-    target = with_packages_probed(target)
-    python = probe_interpreter(environment.python, _interpreter_env(target))
-    plan = make_plan(target, found_environment(python, stack, request.gloo))
-    for warning in plan.warnings:
-        if not any(warning.split()[0] == earlier.split()[0] for earlier in expected.warnings):
-            log.warning(warning)
-    if stack:
-        plan = plan.model_copy(update={"run_env": merged([*activation_settings(places.env), *plan.run_env])})
-        _use_site_nccl(plan)
-    return target, python, plan
-
-
 def _wheel(
     request: Request, plan: Plan, target: Target, python: Interpreter, sources: Sources, journal: Journal
 ) -> Path:
@@ -180,22 +158,10 @@ def _build(request: Request, places: Places, expected: Plan, fingerprint: str, j
     )
 
 
-def _interpreter_env(target: Target) -> dict[str, str]:
-    return {name: value for name, value in target.env.items() if name != "PYTHONPATH"} | {"PYTHONNOUSERSITE": "1"}
-
-
 def _install_horovod(
     packages: list[str], python: Interpreter, sources: Sources, journal: Journal, *options: str | Path
 ) -> None:
     install_wheels(packages, python.path, replace(sources, refresh=False), journal, "--no-deps", *options)
-
-
-def _use_site_nccl(plan: Plan) -> None:
-    """PyTorch finds the wheel's NCCL through an RPATH, which no variable outranks; so that file becomes a link."""
-    wheel = plan.environment.nccl
-    if plan.nccl and wheel and wheel.library != plan.nccl.library:
-        wheel.library.unlink()
-        wheel.library.symlink_to(plan.nccl.library)
 
 
 def _retire_replaced_builds(prefix: Prefix, new: Manifest) -> None:

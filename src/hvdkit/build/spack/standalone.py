@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from hvdkit.build.install import prepare
+from hvdkit.build.prepare import prepare
 from hvdkit.build.request import Request
 from hvdkit.build.sources import Sources
 from hvdkit.build.spack.environment import write_environment
