@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
-from support.commands import Installed, hvdkit_json
+from support.commands import ROOT, Installed, hvdkit_json
 
 
 def test_tensorflow_links_the_nccl_that_it_loads_itself(scratch):
+    # The shipped stack, less 3 GB of libraries that only a GPU would load. `scripts/matrix` builds it whole.
+    stack = scratch / "tensorflow-cuda12.yml"
+    stack.write_text((ROOT / "envs" / stack.name).read_text().replace("[and-cuda]", ""))
     folders = ["--prefix", scratch / "prefix"]
-    install = Installed(hvdkit_json("install", "tensorflow-cuda12", "--cuda-arch", "80", *folders))
+    install = Installed(hvdkit_json("install", stack, "--cuda-arch", "80", *folders))
     assert install.module == "horovod/0.28.1-tensorflow-cuda12-openmpi-nccl"
     plan, audit = install.manifest["plan"], install.manifest["audit"]
     wheel = Path(plan["environment"]["site_packages"], "nvidia/nccl/lib/libnccl.so.2")

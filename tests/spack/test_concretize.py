@@ -1,6 +1,7 @@
 """The repository and its environments under a real Spack. Nothing is compiled, so empty folders do for the site's."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -17,7 +18,7 @@ def recipes(tmp_path):
     """A copy, as a site would edit it, with the examples' prefixes moved under `tmp_path`."""
     copy = shutil.copytree(RECIPES, tmp_path / "recipes")
     for path in copy.glob("environments/**/*.yaml"):
-        path.write_text(path.read_text().replace(" /sw/", f" {tmp_path}/").replace(" /opt/", f" {tmp_path}/"))
+        path.write_text(re.sub(" /(sw|opt)/", f" {tmp_path}/", path.read_text()))
     return copy
 
 
