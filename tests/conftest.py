@@ -6,6 +6,7 @@ HVDKIT_TEST_DIR keeps them between runs. With HVDKIT_TEST_STALE=1 too, they are 
 import json
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -16,6 +17,11 @@ from uv import find_uv_bin
 from support.cluster import Cluster
 from support.commands import ROOT, Installed, hvdkit_json, run
 from support.machine import module_env, write_module, write_program
+
+
+def pytest_configure():
+    # A run in the background ignores Ctrl-C, and would hand that down to the commands that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):

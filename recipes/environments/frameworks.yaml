@@ -1,5 +1,6 @@
 # The frameworks come from an existing Python environment, so that nobody compiles TensorFlow with Bazel.
-# Change the prefix and the versions to yours (`pip list`). Spack builds any package that you delete here.
+# Change the prefix and the versions to yours (`pip list`), and cuda_arch to that of your spec.
+# Spack builds any package that you delete here.
 packages:
   python:
     buildable: false

@@ -68,7 +68,7 @@ def test_the_repository_is_added_and_finds_mvapich2_gdr_but_not_plain_mvapich2(s
     spack("env", "create", "--without-view", "--dir", environment)
     spack("-e", environment, "repo", "add", recipes / "spack_repo/hvdkit")
     for name in ("MVAPICH2-GDR", "MVAPICH2"):
-        stand_in_mpi(tmp_path / name, "", mpiname=f"{name} 2.3.7")
+        stand_in_mpi(tmp_path / name, "MVAPICH2 Version", mpiname=f"{name} 2.3.7")
     paths = ["--path", tmp_path / "MVAPICH2-GDR", "--path", tmp_path / "MVAPICH2"]
     spack("-e", environment, "external", "find", "--not-buildable", *paths, "mvapich2-gdr")
     text = (environment / "spack.yaml").read_text()

@@ -110,6 +110,11 @@ class PyHorovod(PythonPackage, CudaPackage):
     for architecture in CudaPackage.cuda_arch_values:
         if not architecture.isdigit():
             conflicts(f"cuda_arch={architecture}", msg="Horovod takes plain architectures, such as 90 for 90a")
+            continue
+        with when(f"+cuda cuda_arch={architecture}"):
+            depends_on(f"nccl cuda_arch={architecture}", when="nccl_from=nccl")
+            for framework, package in PACKAGES.items():
+                depends_on(f"{package} cuda_arch={architecture}", when=f"frameworks={framework}", type=("build", "run"))
     with when("gpu_operations=mpi"):
         requires("controllers=mpi", msg="gpu_operations=mpi needs the MPI controller")
         for row in MPIS.values():
