@@ -51,6 +51,7 @@ def workspace():
     folder.chmod(0o755)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HVDKIT_CACHE_DIR", str(folder / "cache"))
+        patch.setenv("UV_LINK_MODE", "hardlink")  # saves writing 2 GB for each install; the main job does copy
         yield folder
     if not kept:
         shutil.rmtree(folder)

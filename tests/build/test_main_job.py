@@ -30,6 +30,10 @@ def test_the_build_has_the_sites_mpi_and_nothing_unasked(main_job):
     assert "HOROVOD_WITHOUT_GLOO=1" in (main_job.install.folder / "install.log").read_text()
 
 
+def test_no_file_of_the_build_is_shared_with_the_cache(main_job):
+    assert run("find", main_job.install.folder, "-type", "f", "-links", "+1").stdout == ""
+
+
 def test_repeating_it_does_nothing(main_job):
     assert (main_job.install.result["built"], main_job.again.stderr) == (False, "")
     assert len(list((main_job.install.prefix / "builds").iterdir())) == 1

@@ -101,13 +101,13 @@ def test_what_a_jobs_modules_may_yet_mend_is_only_noted_for_an_inactive_environm
     assert faults(copy.doctor()) == [("error", "launcher-mismatch"), ("warning", "mpi-library-mix")]
 
 
-def test_mpi4py_from_another_mpi(horovod, mvapich_install, fetch):
+def test_mpi4py_from_another_mpi(horovod, intel_install, fetch):
     # The wheel takes the first MPI that it finds.
     env = {"PYTHONPATH": site_packages(fetch("mpi4py", "mpi4py>=4.1", python=horovod.python))}
     assert doctor("--python", horovod.python, env=env)["findings"] == []
-    report = doctor("--python", horovod.python, env=env | {"MPI4PY_LIBMPI": mvapich_install.result["mpi"]["library"]})
+    report = doctor("--python", horovod.python, env=env | {"MPI4PY_LIBMPI": intel_install.result["mpi"]["library"]})
     assert faults(report) == [("error", "mpi-library-mix")]
-    assert "mpi4py: MVAPICH" in report["findings"][0]["evidence"]
+    assert "mpi4py: Intel MPI" in report["findings"][0]["evidence"]
 
 
 def test_missing_library(intel_install, scratch):

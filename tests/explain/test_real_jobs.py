@@ -36,7 +36,7 @@ def findings(done):
         ("launcher-mismatch", ["mpirun", "-ppn", "2", "true"]),
         ("worker-environment", [*MPIRUN, "no-such-python"]),
         ("user-module-missing", [*MPIRUN, sys.executable, "-c", "import mymodel"]),
-        ("mpi-threads", [*MPIRUN, sys.executable, "-c", MPI + "mpi.MPI_Init(None, None)"]),
+        ("mpi-threads", [*MPIRUN, sys.executable, "-c", MPI + "mpi.MPI_Finalize(); mpi.MPI_Barrier(None)"]),
         (None, [*MPIRUN, sys.executable, "-c", MPI + "mpi.MPI_Finalize()"]),
     ],
 )
