@@ -24,10 +24,14 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if {"workspace", "horovod"} & set(item.fixturenames):
             item.add_marker("build")
+            # Each of the two workers makes its builds once: one those below, the other those of tests/build.
+            own = item.path.parent.name == "build" and "shared_install" not in item.fixturenames
+            item.add_marker(pytest.mark.xdist_group("own" if own and "horovod" not in item.fixturenames else "shared"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -46,7 +50,7 @@ def _no_site_of_the_developers(tmp_path_factory):
 def workspace():
     """A folder that other users can enter, unlike pytest's; it holds the builds and their cache."""
     kept = os.environ.get("HVDKIT_TEST_DIR")
-    folder = Path(kept or tempfile.mkdtemp(prefix="hvdkit-tests-"))
+    folder = Path(kept, os.environ.get("PYTEST_XDIST_WORKER", "")) if kept else Path(tempfile.mkdtemp(prefix="hvdkit-"))
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o755)
     with pytest.MonkeyPatch.context() as patch:

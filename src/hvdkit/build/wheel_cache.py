@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+from hvdkit.build.compile import LEAKS
 from hvdkit.build.environment import conda_packages
 from hvdkit.plan.environment import FRAMEWORKS
 from hvdkit.plan.plan import Plan
@@ -25,10 +26,11 @@ def wheel_key(plan: Plan, target: Target, python: Interpreter) -> str:
         # Every build has folders of its own, and the wheel refers to neither.
         return str(text).replace(str(target.places.folder), "<build>").replace(str(target.places.scratch), "<scratch>")
 
+    from_modules = [setting for setting in target.shell.settings if not LEAKS.fullmatch(setting.name)]
     names = [name for candidates in FRAMEWORKS.values() for name in candidates]
     return digest(
         source_digest(),
-        {name: unplaced(value) for name, value in applied([*target.shell.settings, *plan.build_env]).items()},
+        {name: unplaced(value) for name, value in applied([*from_modules, *plan.build_env]).items()},
         [platform.machine(), platform.libc_ver(), python.abi, plan.environment.cuda],
         {name: python.distributions[name].version for name in names if name in python.distributions},
         [package for package in conda_packages(python) if _LINKED.match(package)],

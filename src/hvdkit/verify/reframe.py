@@ -56,8 +56,8 @@ def run_reframe(
     """The cases of each partition. `folder` gets the configuration, the job scripts and their output."""
     settings = [f"--setvar={name}={value}" for name, value in checked_variables(variables).items()]
     with _plain_path(folder, jobs) as place:
-        (folder / "config.json").write_text(json.dumps(reframe_config(subject, jobs), indent=1) + "\n")
-        shutil.copytree(CHECKS, folder / "checks", ignore=shutil.ignore_patterns("__pycache__"))
+        (place / "config.json").write_text(json.dumps(reframe_config(subject, jobs), indent=1) + "\n")
+        shutil.copytree(CHECKS, place / "checks", ignore=shutil.ignore_patterns("__pycache__"))
         files = [f"--config-file={place}/config.json", f"--checkpath={place}/checks", f"--report-file={place}/run.json"]
         fixed = ["--system=site", f"--prefix={place}", "--keep-stage-files", "--nocolor"]
         env = {name: value for name, value in os.environ.items() if not name.startswith("RFM_")}
@@ -65,7 +65,8 @@ def run_reframe(
             fixed.append("--exec-policy=serial")  # or checks would slow each other
         elif "SLURM_JOB_ID" in env:
             env = {name: value for name, value in env.items() if not _ALLOCATION.fullmatch(name)}
-        output, code = _run([sys.executable, "-B", "-c", _MAIN, *files, *fixed, *settings, *options], folder, env)
+        words = [sys.executable, "-B", "-c", _MAIN, *files, *fixed, *settings, *options]
+        output, code = _run(words, place, folder / "reframe.out", env)
     names = {name: job.partition for name, job in partition_ids(jobs).items()}
     cases: dict[str, list[Case]] = {job.partition: [] for job in jobs}
     if not (folder / "run.json").exists():
@@ -81,25 +82,31 @@ def run_reframe(
 
 @contextlib.contextmanager
 def _plain_path(folder: Path, jobs: list[JobPlan]) -> Iterator[Path]:
-    """ReFrame splits its paths at spaces and expands `$` in them. On one host, a link gets round that."""
-    plain = shlex.quote(str(folder)) == str(folder)
+    """ReFrame splits its paths at spaces and expands `$` in them. On one host, it can work in a scratch folder."""
+    plain = shlex.quote(str(folder.resolve())) == str(folder.resolve())
     if not plain and jobs[0].scheduler != LOCAL:
         raise InputError(
             f"ReFrame can't submit jobs from {str(folder)!r}. Give --results a path with no odd characters."
         )
     folder.mkdir(parents=True)
+    if plain:
+        yield folder.resolve()
+        return
     with tempfile.TemporaryDirectory(prefix="hvdkit-") as scratch:
-        Path(scratch, "run").symlink_to(folder)
-        yield folder if plain else Path(scratch, "run")
+        try:
+            yield Path(scratch).resolve()
+        finally:
+            for entry in Path(scratch).iterdir():
+                shutil.move(entry, folder)
 
 
-def _run(words: list[str], folder: Path, env: Environ) -> tuple[str, int]:
+def _run(words: list[str], place: Path, log_file: Path, env: Environ) -> tuple[str, int]:
     # In a session of its own, so that Ctrl-C reaches it once, from us, and it has the time to cancel its jobs.
     with (
-        (folder / "reframe.out").open("w+", encoding="utf-8", buffering=1) as output,
+        log_file.open("w+", encoding="utf-8", buffering=1) as output,
         subprocess.Popen(
             words,
-            cwd=folder,
+            cwd=place,
             env=env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -115,7 +122,7 @@ def _run(words: list[str], folder: Path, env: Environ) -> tuple[str, int]:
                 if refused := _REFUSED.match(line):
                     raise InputError(f"The checks refuse a variable's value: {refused[1].partition(' (rerun')[0]}")
                 if line.startswith("WARNING: skipping test"):
-                    raise StepError("ReFrame can't load a check.", line, folder / "reframe.out")
+                    raise StepError("ReFrame can't load a check.", line, log_file)
                 if done := _PROGRESS.search(line):
                     log.info(f"    {done[2].replace('%framework=', 'with ')} on {done[3]}: {done[1]}")
         except BaseException:
