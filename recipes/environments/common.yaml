@@ -13,5 +13,6 @@ modules:
         autoload: run
       py-horovod:
         conflict: [horovod]
+        hash_length: 0  # Environment Modules finds no module by the first part of its version
       projections:
         py-horovod: "horovod/{version}-{^mpi.name}"

@@ -46,6 +46,15 @@ def test_arrays_vectors_and_class_labels_in_a_store_that_held_other_data(spark):
     assert seen["right"] == [True] * 60
 
 
+def test_a_second_fit_trains_on_its_own_columns(spark):
+    near, far = outcome(spark, "other_columns")
+    assert far > 10 * near
+
+
+def test_a_training_step_that_calls_a_missing_loss_names_it(spark):
+    assert "needs loss" in outcome(spark, "minibatch_without_loss")
+
+
 @pytest.mark.parametrize("size", ["1", "2", "3", "7"])
 def test_uneven_files_give_equal_shards_that_cover_every_row(spark, size):
     shards = outcome(spark, "reader")["shards"][size]

@@ -143,3 +143,24 @@ def test_the_command(tmp_path):
     found = hvdkit_json("imports", tmp_path / "helper.py")
     assert (found["local"], found["missing"], found["cures"]) == ({}, [], {})
     assert "No such file" in refusal("imports", tmp_path / "none.py")
+
+
+def test_folders_through_names_and_imports_that_only_look_optional(tmp_path):
+    script = """
+        HERE = Path(__file__).resolve().parents[1]
+        HERE2 = HERE2
+        sys.path.append(str(HERE / "lib"))
+        sys.path.append(HERE2)
+        import mine
+        try:
+            import fast
+        except ImportError:
+            import slow
+        try:
+            import needed
+        except ImportError:
+            sys.exit("install it")
+    """
+    found = find_imports(write(tmp_path, {"job/main.py": script, "lib/mine.py": ""}), PYTHON)
+    assert list(found.local) == ["mine"]
+    assert {one.name: one.optional for one in found.missing} == {"fast": True, "slow": False, "needed": False}

@@ -220,3 +220,24 @@ def test_on_the_driver_it_is_just_the_function(project):
         print(json.dumps([shipped.__name__, str(inspect.signature(shipped)), untouched]))
     """)
     assert seen == ["train", "(config, rate=1)", True]
+
+
+def test_exclude_holds_for_whole_modules_and_a_package_may_be_an_argument(project):
+    project.write({"app/__init__.py": "", "app/sub.py": "", "secrets_of_mine.py": "", "plug/a.py": ""})
+    project.write({"loader.py": "import importlib\nimportlib.import_module('.a', package='plug')"})
+    files = project.drive("""
+        import importlib
+        def train():
+            import loader, secrets_of_mine
+            importlib.import_module(".sub", "app")
+        print(json.dumps(ship(train, exclude="secrets_of_mine.py").files))
+    """)
+    assert files == ["app/__init__.py", "app/sub.py", "loader.py", "plug/a.py"]
+
+
+@pytest.mark.parametrize(("edit", "own"), [("", True), ("# older", False)])
+def test_a_worker_with_the_same_files_keeps_to_its_own(project, edit, own):
+    source = "def place(): return __file__\n"
+    project.write({"training.py": source, "../training.py": source + edit})
+    project.drive("from training import place; send(ship(place))")
+    assert (project.work() == [str(project.folder.parent / "training.py")]) == own

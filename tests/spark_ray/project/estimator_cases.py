@@ -131,6 +131,22 @@ def usual(spark):
             "right": [int(row.label__output.toArray().argmax()) == row.label for row in rows],
         }
 
+    @case
+    def other_columns():
+        both = df.selectExpr("tokens", "float(label) label", "float(label + 100) far")
+        options = {"loss": nn.MSELoss(), "rate": 0.001}
+        fits = [
+            estimator(nn.Linear(10, 1), "a store", label_cols=[name], **options).fit(both) for name in both.columns[1:]
+        ]
+        return [losses(fitted, "train")[0] for fitted in fits]
+
+    @case
+    def minibatch_without_loss():
+        def step(model, optimizer, transform, loss_fn, inputs, labels, *rest):
+            return loss_fn(model(*inputs), labels, None)
+
+        return refusal(df, nn.Linear(10, 1), loss=None, train_minibatch_fn=step)
+
     hvd.shutdown()
 
 

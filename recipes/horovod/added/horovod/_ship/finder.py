@@ -42,12 +42,11 @@ def imports_in(tree: ast.AST, package: str = "") -> Iterator[Import]:
             module = _absolute("." * node.level + (node.module or ""), package)
             yield Import(module, tuple(alias.name for alias in node.names), node.lineno, optional)
         elif isinstance(node, ast.Call) and last_name(node.func) in IMPORTERS:
-            name = getattr(node.args[0], "value", None) if node.args else None
-            yield Import(_absolute(name, package) if isinstance(name, str) else None, (), node.lineno, optional)
+            yield Import(_named_in(node, package), (), node.lineno, optional)
         elif isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING":
             children = [(child, optional) for child in node.orelse]
         elif isinstance(node, ast.Try) and any(map(_forgives, node.handlers)):
-            children = [(child, optional or child not in node.finalbody) for child, _ in children]
+            children = [(child, optional or child in node.body + node.orelse) for child, _ in children]
         pending += reversed(children)
 
 
@@ -59,7 +58,18 @@ def last_name(node: ast.AST | None) -> str | None:
 def _forgives(handler: ast.ExceptHandler) -> bool:
     caught = {last_name(node) for node in getattr(handler.type, "elts", [handler.type])}
     catches = handler.type is None or bool(caught & _CATCH_A_MISSING_MODULE)
-    return catches and not isinstance(handler.body[-1], ast.Raise)
+    last = handler.body[-1]
+    exits = last_name(getattr(getattr(last, "value", None), "func", None)) in ("exit", "_exit", "quit")
+    return catches and not exits and not isinstance(last, ast.Raise)
+
+
+def _named_in(call: ast.Call, package: str) -> str | None:
+    """What `import_module(name, package)` imports, where literals say so."""
+    given = {**dict(enumerate(call.args)), **{word.arg: word.value for word in call.keywords}}
+    name, start = (
+        getattr(given.get(at) or given.get(key), "value", None) for at, key in enumerate(["name", "package"])
+    )
+    return _absolute(name, start if isinstance(start, str) else package) if isinstance(name, str) else None
 
 
 def _absolute(name: str, package: str) -> str:

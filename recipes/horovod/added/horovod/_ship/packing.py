@@ -39,13 +39,13 @@ def pack(
 ) -> Parcel:
     """The local modules that `value` needs, those that they import, and so on. A package travels whole."""
     importlib.invalidate_caches()
-    patterns = [*_LEFT_OUT, *(text.rstrip("/") for text in ([exclude] if isinstance(exclude, str) else exclude))]
+    excluded = [text.rstrip("/") for text in ([exclude] if isinstance(exclude, str) else exclude)]
     seen = modules_behind(value)
     pending = [root for name in sorted(seen) for root in _module_roots(name)]
     pending += [root for item in ([include] if isinstance(include, Included) else include) for root in _roots(item)]
     chosen: dict[PurePath, Path] = {}
     while pending:
-        for place, path in _files(*pending.pop(0), patterns):
+        for place, path in _files(*pending.pop(0), excluded):
             if chosen.setdefault(place, path) is path and path.suffix == ".py":
                 names = _imported_by(path) - seen
                 seen |= names
@@ -85,15 +85,16 @@ def _is_in(roots: list[tuple[PurePath, Path]], submodule: list[str]) -> bool:
 
 
 def _files(
-    place: PurePath, path: Path, patterns: list[str], above: tuple[Path, ...] = ()
+    place: PurePath, path: Path, excluded: list[str], above: tuple[Path, ...] = ()
 ) -> Iterator[tuple[PurePath, Path]]:
+    patterns = [*excluded, *(_LEFT_OUT if above else ())]  # a hidden file travels if it is asked for by name
+    if place.name and any(fnmatch(name, pattern) for name in (place.name, place.as_posix()) for pattern in patterns):
+        return
     if path.is_file():
         yield place, path
     elif path.is_dir() and path.resolve() not in above and not (path / "pyvenv.cfg").exists():
         for child in sorted(path.iterdir()):
-            names = (child.name, (place / child.name).as_posix())
-            if not any(fnmatch(name, pattern) for name in names for pattern in patterns):
-                yield from _files(place / child.name, child, patterns, (*above, path.resolve()))
+            yield from _files(place / child.name, child, excluded, (*above, path.resolve()))
 
 
 def _imported_by(path: Path) -> set[str]:

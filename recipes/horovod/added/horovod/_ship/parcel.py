@@ -1,7 +1,9 @@
 """The files that travel, and how a worker makes them importable."""
 
+import contextlib
 import hashlib
 import importlib
+import os
 import sys
 import tempfile
 import threading
@@ -74,8 +76,9 @@ class _Shelf:
             if edited or not self._folders:
                 self._start_afresh()
             new = parcel.versions.keys() - self._versions.keys()
+            needed = new if new and not _are_here(parcel.files) else ()
             for place, content in parcel.files.items():
-                if _top(place) in new:
+                if _top(place) in needed:
                     path = Path(self._folders[-1].name, place)
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(content)
@@ -90,6 +93,18 @@ class _Shelf:
         old = {folder.name for folder in self._folders}
         self._folders.append(tempfile.TemporaryDirectory(prefix="horovod-ship-"))
         sys.path[:] = [self._folders[-1].name, *(entry for entry in sys.path if entry not in old)]
+
+
+def _are_here(files: dict[str, bytes]) -> bool:
+    """A worker that sees the same files keeps to its own, since the data that they read may lie beside them."""
+
+    def is_here(place: str) -> bool:
+        path = next(filter(os.path.isfile, (Path(entry, place) for entry in sys.path)), None)
+        return path is not None and path.read_bytes() == files[place]
+
+    with contextlib.suppress(OSError):
+        return all(map(is_here, files))
+    return False
 
 
 def _forget(modules: set[str]) -> None:

@@ -40,5 +40,5 @@ def _imported_by(code: CodeType) -> set[object]:
     names = {step.argval for at, step in enumerate(steps) if step.opname == "IMPORT_NAME" and not steps[at - 2].argval}
     for at, step in enumerate(steps):
         if isinstance(step.argval, str) and step.argval in IMPORTERS:
-            names.update(later.argval for later in steps[at + 1 : at + 3] if later.opname == "LOAD_CONST")
+            names.update(later.argval for later in steps[at + 1 : at + 4] if later.opname == "LOAD_CONST")
     return names
