@@ -62,3 +62,14 @@ def test_the_root_cause_comes_first_however_the_log_was_saved(name, explained):
 def test_only_an_unknown_error_is_shown_where_there_is_no_finding(name, explained):
     first = explained(CASES[name]["log"]).first_error
     assert (first and first.line) == CASES[name].get("first_error")
+
+
+def test_a_kill_comes_before_the_complaints_of_those_that_it_left(explained):
+    log = "[1,0]<stderr>:Horovod has been shut down.\nprocess rank 3 with PID 0 on node n1 exited on signal 9 (Killed)."
+    assert explained(log).findings[0].line == 2
+
+
+def test_pickling_is_blamed_only_where_something_was_pickled(explained):
+    log = "[1,0]<stderr>:ModuleNotFoundError: No module named 'albumentations'\n"
+    assert "pickle" not in explained(log).findings[0].cause
+    assert "pickle" in explained(f"[1,0]<stderr>:  cloudpickle.loads(text)\n{log}").findings[0].cause

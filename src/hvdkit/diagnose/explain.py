@@ -57,11 +57,13 @@ def explain(scan: Scan) -> Explanation:
 
 def _ranked(results: dict[Row, Tally]) -> list[Row]:
     crash = next((tally.place for row, tally in results.items() if row.role == "crash"), None)
+    killed = any(row.id == "killed" for row in results)
 
-    def weight(row: Row) -> int:
+    def weight(row: Row) -> tuple[int, bool]:
         # Once a rank has crashed, the others' vague complaints are about that.
         too_late = row.role == "symptom" and crash is not None and results[row].place > crash
-        return _ORDER.index("aftermath" if too_late else row.role)
+        # Launchers report a kill only after the survivors have complained, and it says more than they do.
+        return _ORDER.index("aftermath" if too_late else row.role), row.id == "shut-down" and killed
 
     return sorted((row for row in results if row.role in _ORDER), key=weight)
 

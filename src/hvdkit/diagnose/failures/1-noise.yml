@@ -22,6 +22,12 @@ probed-extension:
     Checking whether extension torch was built.
     ImportError: Extension horovod.torch has not been built
 
+warned-of:
+  role: noise
+  match: |
+    (?-i:WARNING|Warning:|INFO)\b.*No module named|WARNING.*(?:urllib3|NewConnectionError|Retrying \(Retry)|^\W*Namespace\(\w+=
+  example: "WARNING:root:Limited tf.summary API; ImportError: No module named 'tensorboard'"
+
 flag-test:
   role: noise
   match: |

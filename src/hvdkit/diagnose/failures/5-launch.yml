@@ -67,7 +67,8 @@ lone-after-launching-many:
 lone-ranks-side-by-side:
   kind: launcher-mismatch
   match: |
-    \b(?:rank|proc|process|worker)[ :=#]*0 (?:of|out of) 1\s*$
+    \b(?:rank|proc|process|worker)[ :=#]*0 (?:of|out of) 1(?:,? (?:running )?on \S+)?\s*$
+    \brank(?:\(\))?[ :=]*0[,;/| ]+(?:world.?|hvd.)?size(?:\(\))?[ :=]*1\s*$|\bsize(?:\(\))?[ :=]*1[,;| ]+rank(?:\(\))?[ :=]*0\s*$
     \b(?:horovod|hvd|world)[ ._]?size(?:\(\))? *(?:is|=|:) *1\s*$
   after: lone-rank
   cause: *alone

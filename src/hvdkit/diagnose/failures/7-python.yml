@@ -218,7 +218,7 @@ own-module-missing:
   role: symptom
   match: |
     (?:Error|error:).*No module named '?(\w+)|Can't get attribute '\w+' on <module '(\w+)'
-  if_seen: [launched]
+  if_seen: [pickled]
   not_after: building
   cause: >-
     The workers can't import <name>. A function is sent to them by pickle, without the modules that it uses, and
@@ -226,4 +226,19 @@ own-module-missing:
   fix: |
     Put it where every host can read it, and pass that folder in PYTHONPATH, or install it there with pip.
     To see which of your modules a script needs: hvdkit imports SCRIPT
+  example: |
+    [1,1]<stderr>:    return cloudpickle.loads(decoded)
+    [1,1]<stderr>:ModuleNotFoundError: No module named 'mymodel'
+
+some-module-missing:
+  kind: user-module-missing
+  role: symptom
+  match: |
+    (?:Error|error:).*No module named '?(\w+)
+  if_seen: [launched]
+  not_after: building
+  cause: A rank can't import <name>. Either it is yours and not in reach of that host, or a package that isn't installed.
+  fix: |
+    To see which: hvdkit imports SCRIPT
+    Install a package with pip. Put your own where every host can read it, and pass that folder in PYTHONPATH.
   example: "[1,1]<stderr>:ModuleNotFoundError: No module named 'mymodel'"

@@ -43,6 +43,10 @@ launched:
     \b(?:srun|mpirun|mpiexec|horovodrun|jsrun|prterun|slurmstepd)\b|BAD TERMINATION|Primary job +terminated
     pyspark|org\.apache\.spark|horovod[./](?:spark|ray|runner|run)[./]|ray::|ray\.exceptions|cloudpickle|HorovodRunner
 
+pickled:
+  match: |
+    pyspark|org\.apache\.spark|horovod[./](?:spark|ray)[./]|run_task\.py|ray::|ray\.exceptions|pickle|HorovodRunner
+
 launched-many:
   match: |
     \b(?:srun|mpirun|mpiexec|horovodrun|jsrun|aprun)\b.* (?:-np?|--ntasks|--num-proc)[ =]?(?:[2-9]|[1-9]\d+)\b
@@ -63,6 +67,7 @@ lone-rank:
   match: |
     \b(?:rank|proc|process)[ :=#]*0 ?(?:of|out of|/) ?1(?:[\s,;)\]]|$)
     \b(?:horovod|hvd|world)[ ._]?size(?:\(\))? *(?:is|=|:) *1\s*$
+    \brank(?:\(\))?[ :=]*0[,;/| ]+(?:world.?|hvd.)?size(?:\(\))?[ :=]*1\s*$|\bsize(?:\(\))?[ :=]*1[,;| ]+rank(?:\(\))?[ :=]*0\s*$
   reach: 1
   any_rank: true
 

@@ -20,6 +20,7 @@ class Search:
         self.local: Dict[str, str] = {}
         self.visited: Set[Tuple[str, bool]] = set()
         self.missing: List[Dict[str, Any]] = []
+        self.named: Dict[str, ast.AST] = {}  # the file's top-level assignments
         self.dynamic: List[str] = []
         self.unreadable: List[Dict[str, str]] = []
 
@@ -30,6 +31,12 @@ class Search:
             line = getattr(error, "lineno", None) or 1
             self.unreadable.append({"place": f"{where}:{line}", "error": getattr(error, "msg", None) or repr(error)})
             return
+        self.named = {
+            target.id: node.value
+            for node in tree.body
+            for target in getattr(node, "targets", ())
+            if isinstance(node, ast.Assign) and isinstance(target, ast.Name)
+        }
         for node in ast.walk(tree):
             if isinstance(node, ast.Call) and node.args and "attr='path'" in ast.dump(node.func):
                 adds = self.finder.last_name(node.func) in ("insert", "append")
@@ -46,13 +53,19 @@ class Search:
                 for name in found.names:
                     self.follow(f"{found.module}.{name}", spare)
 
-    def path_in(self, node: ast.AST, file: Path) -> Optional[Path]:
+    def path_in(self, node: ast.AST, file: Path, through: Tuple[str, ...] = ()) -> Optional[Path]:
         """The folder that one of the usual arguments of `sys.path.append` comes to."""
         name = self.finder.last_name(getattr(node, "func", node))
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             return Path(node.value)
         if name in ("__file__", "getcwd", "cwd"):
             return file if name == "__file__" else self.script.parent
+        if isinstance(node, ast.Name) and name in self.named and name not in through:
+            return self.path_in(self.named[name], file, (*through, name))
+        if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Attribute) and node.value.attr == "parents":
+            start = self.path_in(node.value.value, file, through)
+            level = next((part.value for part in ast.walk(node.slice) if isinstance(part, ast.Constant)), None)
+            return Path(start, *[".."] * (level + 1)) if start and isinstance(level, int) else None
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
             parts = [node.left, node.right]
         elif isinstance(node, ast.Call) and name in ("str", "Path", "join", "abspath", "realpath", "dirname"):
@@ -61,7 +74,7 @@ class Search:
             parts = [getattr(getattr(node, "func", node), "value", ast.Constant(None))]
         else:
             return None
-        paths = [path for path in (self.path_in(part, file) for part in parts) if path is not None]
+        paths = [path for path in (self.path_in(part, file, through) for part in parts) if path is not None]
         return Path(*paths, ".." if name in ("parent", "dirname") else "") if len(paths) == len(parts) else None
 
     def follow(self, module: str, optional: bool) -> Optional[str]:
