@@ -32,6 +32,7 @@ launch() {{
     local folder=$1 left=$(({deadline} - SECONDS)); shift
     timeout --foreground --kill-after=10 $((left > 0 ? left : 1)) "$@" </dev/null >"$folder/output.txt" 2>&1
     local code=$?
+    [ $code != 137 ] || [ $SECONDS -lt {deadline} ] || code=124  # it took the second signal to end it
     echo $code >"$folder/exit"
     cat "$folder/output.txt"
     [ $code = 0 ] || exit 0

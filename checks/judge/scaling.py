@@ -10,7 +10,7 @@ from .launch import Launch
 
 CLEAR_ENOUGH = 0.1  # a spread this narrow is judged by its median even where it spans the threshold
 NO_CAUSE = (
-    "neither the network, nor a slow node, nor the binding; Horovod's own thread may be competing with the "
+    "neither the network nor a slow node{binding}; Horovod's own thread may be competing with the "
     "computation, which its run-time settings can mend (`hvdkit tune` tries them)"
 )
 
@@ -65,7 +65,10 @@ def efficiency(measured: list[dict[str, Any]], threshold: float, probe: Launch) 
     poor = [point for point in measured[1:] if point["efficiency"] < threshold and not unclear(point)]
     if poor:
         worst = min(poor, key=lambda point: float(point["efficiency"]))
-        why = "; ".join(causes(probe)) or NO_CAUSE
+        binding = (
+            ", nor the binding" if probe.options["cores_per_rank"] else " (set cores_per_rank to judge the binding)"
+        )
+        why = "; ".join(causes(probe)) or NO_CAUSE.format(binding=binding)
         raise Failed(f"efficiency is {stated(worst)}, below the {threshold:.0%} required. Likely cause: {why}")
     # A slow node in the smallest run lowers the base, which makes efficiency look good.
     if slow := slow_nodes(probe, threshold):

@@ -42,7 +42,9 @@ class Framework(Protocol):
 
 def load(evidence: Evidence) -> Framework:
     evidence.stage("loading the extension", watched=False)  # minutes, from a cold parallel file system
-    framework: Framework = importlib.import_module(f".with_{evidence.options['framework']}", __package__).Framework()
+    name = evidence.options["framework"]
+    importlib.import_module("torch" if name == "pytorch" else name)  # if it is absent, that must be the error
+    framework: Framework = importlib.import_module(f".with_{name}", __package__).Framework()
     # Horovod's Python side imports happily without its extension, so ask the shared object.
     library = importlib.import_module(f"{framework.hvd.__name__}.mpi_ops")._basics.MPI_LIB_CTYPES
     queries = {name: f"horovod_{name}_built" for name in FEATURES if hasattr(library, f"horovod_{name}_built")}

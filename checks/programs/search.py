@@ -19,6 +19,7 @@ from .speed import WORTHWHILE, images_a_second
 
 FEWEST_ROUNDS = 2
 SECONDS_TO_STOP = 10
+TIMED_OUT = 124
 
 
 class Trials:
@@ -43,7 +44,9 @@ class Trials:
         (folder / "options.json").write_text(json.dumps(options))
         start = time.monotonic()
         # A setting that makes the ranks hang must not use up the budget.
-        code = self._launch(folder, 60 + 3 * max(self.durations) if self.durations else self.options["budget"])
+        limit = 60 + 3 * max(self.durations) if self.durations else self.options["budget"]
+        code = self._launch(folder, limit)
+        code = TIMED_OUT if code and time.monotonic() - start >= limit else code  # also if it had to be killed
         (folder / "exit").write_text(str(code))
         reports = [_read(path) for path in folder.glob("*.jsonl")]
         ranks = options["ranks"]

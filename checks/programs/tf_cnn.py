@@ -19,6 +19,8 @@ def main() -> None:
     sys.dont_write_bytecode = True  # the program's folder isn't ours
     with collecting() as evidence:
         evidence.stage("running tf_cnn_benchmarks", watched=False)
+        if importlib.util.find_spec("tensorflow") is None:
+            raise ModuleNotFoundError("No module named 'tensorflow'")
         if importlib.util.find_spec("tf_keras") is None and _keras_release() >= 3:
             raise ModuleNotFoundError("tf_cnn_benchmarks needs Keras 2; add the package tf-keras to the environment")
         # It has no stages for us to watch, so Horovod's own watchdog ends a hung collective.

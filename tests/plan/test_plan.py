@@ -1,9 +1,11 @@
+import sys
+
 import pytest
 
 from hvdkit.build.compile import job_count
 from hvdkit.plan.stack import load_stack
 from support.commands import hvdkit, hvdkit_json, refusal
-from support.machine import stand_in_compiler, stand_in_cuda, stand_in_library
+from support.machine import module_env, stand_in_compiler, stand_in_cuda, stand_in_library, write_module
 
 GPU = ["tensorflow-cuda12", "--cuda-arch", "sm_80,9.0"]
 
@@ -147,3 +149,34 @@ def test_a_misspelt_stack_suggests_the_right_one():
 @pytest.mark.parametrize(("cores", "gigabytes", "jobs"), [(128, 8, 3), (4, 512, 4), (16, 1, 1)])
 def test_jobs_are_limited_by_cores_and_memory(cores, gigabytes, jobs):
     assert job_count(cores, gigabytes * 10**9) == jobs
+
+
+@pytest.mark.parametrize(
+    ("line", "release"),
+    [
+        ("cuda-version>=12.4", "12"),
+        ("cuda-version 13.*", "13"),
+        ("pytorch-gpu", "12"),
+        ("tensorflow=2.19=cuda129py312*", "12"),
+        ("pytorch=2.8=cpu_mkl*", None),
+    ],
+)
+def test_the_ways_in_which_a_stack_asks_for_cuda(tmp_path, line, release):
+    assert load_stack(stack(tmp_path, line)).cuda() == release
+
+
+def test_a_users_environment_takes_one_mpi(tmp_path):
+    several = site(tmp_path, "[mpi.openmpi]\n[mpi.mpich]")
+    assert "takes one MPI" in refusal("plan", "--python", "/usr/bin/python3", "--mpi", "all", *several)
+
+
+def test_a_users_python_keeps_its_modules_beside_the_sites_mpi(tmp_path):
+    (tmp_path / "lib/torch-2.8.0.dist-info").mkdir(parents=True)
+    (tmp_path / "lib/torch-2.8.0.dist-info/METADATA").write_text("Name: torch\nVersion: 2.8.0\n")
+    write_module(tmp_path / "m", "pytorch/2.8", f"prepend-path PYTHONPATH {tmp_path}/lib")
+    for name in ("openmpi/4", "other/1"):
+        write_module(tmp_path / "m", name, "prepend-path PATH /usr/bin")
+    words = site(tmp_path, 'mpi.openmpi.modules = "openmpi"\nmpi.other.modules = "other"')
+    env = module_env("lmod", tmp_path / "m") | {"LOADEDMODULES": "other/1:pytorch/2.8"}
+    plan = hvdkit_json("plan", "--python", sys.executable, "--mpi", "openmpi", *words, env=env)
+    assert plan["modules"] == ["openmpi/4", "pytorch/2.8"]

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from hvdkit.errors import InputError
-from hvdkit.site.file import load_site
+from hvdkit.site.file import find_site, load_site
 from hvdkit.site.folders import Folders
 from support.commands import ROOT, refusal
 
@@ -74,6 +74,8 @@ def test_all_mistakes_are_reported_at_once_with_file_key_and_cause(tmp_path):
         ('modules = ["a;b"]', "not a module name"),
         ('[env]\n"A B" = "1"', "not a variable name"),
         ('[env]\nA = "1\\n2"', "line break"),
+        ('env.PATH = "$PATH:/x"', "only be added in front"),
+        ('env.LD_LIBRARY_PATH = "/x"', r'write LD_LIBRARY_PATH = "/x:\$LD_LIBRARY_PATH"'),
         ("[mpi.OpenMPI]\n[mpi.open-mpi]", "the same name"),
         ("[mpi.openmpi]\n[partition.a.mpi.opnmpi]", "did you mean 'openmpi'"),
         ("[partition.a.mpi.b]\npim = 1", "partition.a.mpi.b.pim: unknown key; did you mean 'pmi'"),
@@ -93,3 +95,16 @@ def test_the_example_site_file_is_valid():
     assert set(site.mpi) == {"mvapich2-gdr", "intelmpi", "openmpi"}
     assert all(entry.modules for entry in site.mpi.values())
     assert site.scheduler.kind == "slurm"
+
+
+@pytest.mark.parametrize("typed", ['"--qos gpu -N 2"', '["--qos gpu", "-N 2"]', '["--qos", "gpu", "-N", 2]'])
+def test_an_option_and_its_value_are_two_words(tmp_path, typed):
+    assert site_from(tmp_path, f"scheduler.options = {typed}").scheduler.options == ["--qos", "gpu", "-N", "2"]
+
+
+@pytest.mark.parametrize(("variable", "folder"), [("HVDKIT_PREFIX", ""), ("XDG_DATA_HOME", "hvdkit")])
+def test_the_prefixs_site_file_is_found_however_the_prefix_is_named(tmp_path, monkeypatch, variable, folder):
+    monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / folder).mkdir(exist_ok=True)
+    (tmp_path / folder / "site.toml").touch()
+    assert find_site().file == tmp_path / folder / "site.toml"

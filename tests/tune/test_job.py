@@ -95,7 +95,7 @@ def test_any_text_reaches_the_command_unchanged(publish, prefix, tmp_path, monke
     check()
 
 
-@pytest.mark.parametrize("command", [["--gres=gpu", "python"], ["echo", ":", "b"]])
+@pytest.mark.parametrize("command", [["--gres=gpu", "python"], ["echo", ":", "b"], ["A=1", "python"], ["python a.py"]])
 def test_words_that_a_launcher_would_take_for_its_own_are_refused(publish, prefix, site, command):
     subject = Subject(load_site(site("slurm")), prefix, publish())
     with pytest.raises(InputError, match="auncher"):
@@ -112,3 +112,11 @@ def test_times_are_read_as_people_write_them():
     for text in ("1:30", "0", "", "-5", "soon", "2h later", "9" * 400):
         with pytest.raises(InputError, match="not a length of time"):
             seconds(text, "--time")
+
+
+def test_a_prefix_behind_a_link_has_modules_that_resolve(publish, prefix, tmp_path):
+    (tmp_path / "far/away").mkdir(parents=True)
+    prefix.path.symlink_to("far/away")
+    manifest = publish()
+    prefix.switch(manifest.model_copy(update={"folder": manifest.folder.resolve()}))
+    assert (prefix.modulepath / manifest.module).is_file()

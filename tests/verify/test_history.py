@@ -1,6 +1,7 @@
 """Kept results: a drop against earlier runs, what counts as a passed build, and required checks."""
 
 import json
+import os
 from datetime import datetime, timedelta, timezone
 from types import SimpleNamespace
 
@@ -17,12 +18,12 @@ from support.commands import refusal
 MODULE = "horovod/0.28.1-full-openmpi"
 
 
-def run_of(*samples, day=0, result="pass", workload="resnet50", **fields):
+def run_of(*samples, day=0, result="pass", workload="resnet50", check="synthetic:pytorch", **fields):
     point = Point(nodes=2, ranks=2, samples=list(samples), efficiency=1, low=1, high=1)
     return Run(
         **{"module": MODULE, "build": f"{MODULE}-20260101.aaaa", "partition": "cpu"} | fields,
         started=datetime(2026, 1, 1, tzinfo=timezone.utc) + timedelta(days=day),
-        checks=[Check(name="synthetic:pytorch", result=result, reason="")],
+        checks=[Check(name=check, result=result, reason="")],
         series=[Series(benchmark="synthetic", framework="pytorch", workload=workload, points=[point])],
     )
 
@@ -42,6 +43,8 @@ STEADY = [run_of(value) for value in (100, 101, 99, 100)]
         pytest.param(run_of(80), [run_of(80, result="fail")] * 20 + STEADY, "fail", id="a regression that lasts"),
         pytest.param(run_of(80, accepted=True), STEADY, "pass", id="accepted"),
         pytest.param(run_of(80), [run_of(80, accepted=True), *STEADY], "pass", id="after accepting"),
+        pytest.param(run_of(50), [run_of(100, result="fail", check="compile")], "fail", id="an unrelated failure"),
+        pytest.param(run_of(80), [run_of(8, accepted=True, workload="vgg16"), *STEADY], "fail", id="accepted another"),
         pytest.param(run_of(10, workload="vgg16"), STEADY, "skip", id="another workload"),
     ],
 )
@@ -83,7 +86,7 @@ def test_a_newer_format_is_refused_before_any_job(verify_words, horovod, tmp_pat
 
 
 def test_a_build_has_passed_only_by_a_complete_run_of_its_own_with_no_failure_since(results, tmp_path):
-    build = SimpleNamespace(module=MODULE, build=run_of(1).build)
+    build = SimpleNamespace(module=MODULE, build=run_of(1).build, site={})
     for run, passed in (
         (run_of(1, day=1, build=f"{MODULE}-20260101.bbbb"), False),
         (run_of(1, day=2, complete=False), False),
@@ -105,3 +108,27 @@ def test_a_required_check_fails_when_skipped_or_absent():
     ]
     with pytest.raises(InputError, match="did you mean 'tf_cnn_benchmarks'"):
         required_names(["tf_cnn_benchmark"])
+
+
+@pytest.mark.parametrize(("across_nodes", "result"), [(True, "fail"), (False, "skip")])
+def test_a_required_benchmark_must_scale_where_there_are_node_counts_to_compare(across_nodes, result):
+    checks = [
+        Check(name="synthetic", result="pass", reason=""),
+        Check(name="synthetic-scaling", result="skip", reason=""),
+    ]
+    assert with_requirements(checks, ["synthetic"], across_nodes)[1].result == result
+
+
+def test_results_are_found_where_the_builds_site_file_put_them(tmp_path):
+    Results(Site(), Prefix(tmp_path), tmp_path / "nightly").save(run_of(1))
+    build = SimpleNamespace(module=MODULE, build=run_of(1).build, site={"verify": {"results": f"{tmp_path}/nightly"}})
+    assert has_passed(Site(), Prefix(tmp_path), build)
+
+
+def test_results_in_the_prefix_are_for_all_to_read(results):
+    umask = os.umask(0o077)
+    try:
+        path = results.save(run_of(1))
+    finally:
+        os.umask(umask)
+    assert [place.stat().st_mode & 0o044 for place in (path, *path.parents[:3])] == [0o044] * 4

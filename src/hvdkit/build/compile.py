@@ -65,7 +65,9 @@ def compile_wheel(
     own_cmake = [] if plan.environment.users_own else [interpreter.parent]
     programs = [plan.compiler.path.parent, tools / "bin", *own_cmake]
     env = applied([*(prepend("PATH", folder, "") for folder in programs), *plan.build_env], env)
-    env |= {"PYTHONPATH": str(tools), "CMAKE_GENERATOR": "Ninja", "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
+    from_modules = target.env.get("PYTHONPATH") if plan.environment.users_own else None  # may hold the framework
+    env["PYTHONPATH"] = f"{tools}:{from_modules}" if from_modules else str(tools)
+    env |= {"CMAKE_GENERATOR": "Ninja", "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
     env |= {"MAKEFLAGS": f"-j{jobs}", "CCACHE_DISABLE": "1", "TMPDIR": str(scratch), "PYTHONNOUSERSITE": "1"}
     journal.write("\n".join(f"{name}={value}" for name, value in applied(plan.build_env).items()))
     journal.run(["cmake", "--version"], env)

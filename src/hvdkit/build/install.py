@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import logging
+import os
 import re
 import shutil
 from dataclasses import dataclass, replace
@@ -91,8 +92,9 @@ def _check_folders(request: Request, plan: Plan) -> None:
         ("--prefix", folders.prefix if plan.mpi.packaged else "", r"[^\w/.+@-]", "a packaged MPI's scripts can't take"),
         ("--build-dir", folders.build, r"[^\w/.+@-]", "Horovod's CMake files can't take"),
     ):
-        if found := re.search(refused, str(path)):
-            raise InputError(f"{str(path)!r} holds {found[0]!r}, which {because}. Choose another with {option}.")
+        for text in (str(path), os.path.realpath(path)) if path else ():
+            if found := re.search(refused, text):
+                raise InputError(f"{text!r} holds {found[0]!r}, which {because}. Choose another with {option}.")
     for setting in plan.run_env:
         if setting.how == "prepend" and (found := UNSAFE_IN_CSH_MODULES.search(setting.value)):
             raise InputError(f"{setting.value!r} holds {found[0]!r}, which a module can't add to {setting.name}.")

@@ -27,7 +27,7 @@ def prepare(
     else:
         install_mpi_wheels(environment.python, [], target, sources, journal)
     target = with_packages_probed(target)
-    python = probe_interpreter(environment.python, _interpreter_env(target))
+    python = probe_interpreter(environment.python, _interpreter_env(target, environment.users_own))
     plan = make_plan(target, found_environment(python, stack, request.gloo))
     for warning in plan.warnings:
         if not any(warning.split()[0] == earlier.split()[0] for earlier in expected.warnings):
@@ -38,8 +38,9 @@ def prepare(
     return target, python, plan
 
 
-def _interpreter_env(target: Target) -> dict[str, str]:
-    return {name: value for name, value in target.env.items() if name != "PYTHONPATH"} | {"PYTHONNOUSERSITE": "1"}
+def _interpreter_env(target: Target, users_own: bool) -> dict[str, str]:
+    """A user's framework may come from a module, through PYTHONPATH."""
+    return target.env | {"PYTHONNOUSERSITE": "1"} | ({} if users_own else {"PYTHONPATH": ""})
 
 
 def _use_site_nccl(plan: Plan) -> None:

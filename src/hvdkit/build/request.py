@@ -12,6 +12,7 @@ from hvdkit.record import digest
 from hvdkit.settings import applied
 from hvdkit.site.folders import Folders
 from hvdkit.site.model import Site
+from hvdkit.site.mpi_choice import modules_besides_mpis
 from hvdkit.site.shell import clean_env, load_modules, loaded_modules
 from hvdkit.site.target import Choices, Places, Target, find_target
 
@@ -39,7 +40,8 @@ class Request:
         cuda = next(iter(environment.cuda.values()), None)
         # A stack that lists CUDA packages is meant for GPUs. A user's PyTorch has them whether wanted or not.
         for_gpus = cuda and not environment.users_own
-        return find_target(self.site, self.choices, places, cuda, "nccl" if for_gpus else "none"), environment
+        modules = modules_besides_mpis(self.site) if environment.users_own else []
+        return find_target(self.site, self.choices, places, cuda, "nccl" if for_gpus else "none", modules), environment
 
     def plan(self) -> tuple[Plan, str]:
         """The plan, and a fingerprint of all that would go into its build."""

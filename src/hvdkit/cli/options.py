@@ -93,6 +93,8 @@ def requests(
     except ValueError as error:
         raise InputError(f"--cuda-arch: {error}") from error
     found = find_site(site, prefix)
+    if python and len(mpi_choices(found, mpi)) > 1:
+        raise InputError("An environment holds one Horovod, so --python takes one MPI: name it with --mpi.")
     into = interpreter(python) if python else find_stack(stack)
     if gloo and isinstance(into, Stack):
         into = into.model_copy(update={"gloo": True})

@@ -33,7 +33,7 @@ def report(
     if not page.parent.is_dir() or (page.exists() and not page.is_file()):
         raise InputError(f"--output: {output} is not a file in a folder that exists")
     found, store = options.open_prefix(site, prefix)
-    rows = standings(store, Results(found, store, results), module)
+    rows = standings(store, Results(found, store, results, store.manifests()), module)
     write_atomically(page, render_report(rows, found.verify.min_efficiency))
     if json:
         states = [{"module": row.module, "partition": row.partition, "state": row.state} for row in rows]

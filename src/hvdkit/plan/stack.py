@@ -43,9 +43,10 @@ class Stack(Record):
 
     def cuda(self) -> str | None:
         """The major CUDA release that the stack asks for, if it asks for one."""
-        text = "\n".join([*self.conda, *self.pip])
-        named = re.search(r"(?:nvidia-nccl-cu|\+cu|cuda-version\s*=+\s*)(\d\d)", text)
-        return named[1] if named else "12" if "[and-cuda]" in text else None
+        text = "\n".join([*self.conda, *self.pip, *self.pip_options])
+        named = re.search(r"(?:nvidia-nccl-cu|[+/]cu|(?:cuda-version|pytorch-cuda)[\s=>~]+|[\s=*]cuda)(1\d)", text)
+        unversioned = re.search(r"\[and-cuda\]|(?:pytorch|tensorflow)-gpu|[\s=*]cuda_?\*", text)
+        return named[1] if named else "12" if unversioned else None
 
 
 def conda_pin(spec: str) -> tuple[str, str]:

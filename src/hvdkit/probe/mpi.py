@@ -1,9 +1,13 @@
 """Finds the library behind an MPI compiler wrapper, and asks it what it is: a soname identifies nothing."""
 
 import filecmp
+import importlib
+import os
 import re
 import sys
 from pathlib import Path
+
+import psutil
 
 from hvdkit.errors import InputError
 from hvdkit.probe.run import ask
@@ -32,8 +36,18 @@ def find_library(wrapper: Path, prefix: Path, env: Environ) -> Path:
 
 
 def library_version(library: Path, env: Environ) -> str:
-    reply = ask([sys.executable, "-I", "-S"], "mpi_version", library, env=env)
+    folders = ":".join(filter(None, [env.get("LD_LIBRARY_PATH"), *_needed_by_this_python()]))
+    reply = ask([sys.executable, "-I", "-S"], "mpi_version", library, env={**env, "LD_LIBRARY_PATH": folders})
     if not reply.answers:
         cause = reply.output.rpartition("\n")[2] or f"exit code {reply.exit_code}"
         raise InputError(f"{library} does not load: {cause}\nDoes it need another module, such as its compiler's?")
     return str(reply.answers[0]["text"])
+
+
+def _needed_by_this_python() -> list[str]:
+    """A Python from a module may find libpython and libffi only through LD_LIBRARY_PATH."""
+    if not (folders := os.environ.get("LD_LIBRARY_PATH")):
+        return []
+    importlib.import_module("ctypes")
+    used = {os.path.dirname(mapped.path) for mapped in psutil.Process().memory_maps()}
+    return [folder for folder in folders.split(":") if folder and os.path.realpath(folder) in used]

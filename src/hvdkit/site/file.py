@@ -35,7 +35,8 @@ def find_site(path: Path | None = None, prefix: Path | None = None) -> Site:
     """The named file, else `$HVDKIT_SITE`, the prefix's or the user's; with none, a site with nothing declared."""
     if named := path or os.environ.get("HVDKIT_SITE"):
         return load_site(absolute(named))
-    for folder in (prefix, platformdirs.user_config_path("hvdkit")):
+    chosen, own = prefix or os.environ.get("HVDKIT_PREFIX"), platformdirs.user_config_path("hvdkit")
+    for folder in (chosen, own) if chosen else (own, platformdirs.user_data_path("hvdkit")):
         if folder and os.path.isfile(candidate := absolute(folder) / "site.toml"):
             return load_site(candidate)
     return Site()

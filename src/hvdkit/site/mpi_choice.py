@@ -82,6 +82,12 @@ def user_search_path() -> str:
     return ":".join(entry for entry in entries if not (build and Path(entry).is_relative_to(build)))
 
 
+def modules_besides_mpis(site: Site) -> list[str]:
+    """Of those that are loaded now."""
+    mpis = tuple(f"{name}/" for entry in site.mpi.values() for name in entry.modules)
+    return [name for name in loaded_modules() if not f"{name}/".startswith(mpis)]
+
+
 def _is_loaded(entry: MpiEntry) -> bool:
     loaded = [f"{name}/" for name in loaded_modules()]
     return bool(entry.modules) and all(any(full.startswith(f"{name}/") for full in loaded) for name in entry.modules)

@@ -76,11 +76,16 @@ class Target:
         return applied(self.shell.settings, clean_env())
 
 
-def find_target(site: Site, choices: Choices, places: Places, framework_cuda: str | None, gpu: GpuMode) -> Target:
-    """`gpu` is the mode to use where neither the options nor the site name one."""
+def find_target(
+    site: Site, choices: Choices, places: Places, framework_cuda: str | None, gpu: GpuMode, for_python: list[str]
+) -> Target:
+    """`gpu` is the mode where neither the options nor the site name one; `for_python`, modules that Python needs."""
     choice = choose_mpi(site, choices.mpi)
     gpu = choices.gpu or (choice.entry.gpu if gpu != "none" else None) or gpu
-    shell = load_modules([*site.modules, *(site.cuda.modules if gpu != "none" else []), *choice.entry.modules])
+    modules = [*site.modules, *(site.cuda.modules if gpu != "none" else []), *choice.entry.modules]
+    # After the site's, since in a hierarchy they may need its compiler or MPI; but never in place of one of those.
+    taken = {name.partition("/")[0] for name in modules}
+    shell = load_modules([*modules, *(name for name in for_python if name.partition("/")[0] not in taken)])
     env = applied(shell.settings, clean_env())
     from_modules = applied(shell.settings).get("PATH", "")
     # An MPI built with CUDA needs the driver's stub to load here, even for a build that uses no GPU.
@@ -103,7 +108,10 @@ def find_target(site: Site, choices: Choices, places: Places, framework_cuda: st
     if gpu == "none":
         return target
     if framework_cuda is None:
-        raise InputError(f"--gpu {gpu} needs a CUDA build of the framework, such as the stack tensorflow-cuda12.")
+        raise InputError(
+            f"--gpu {gpu} needs a CUDA build of the framework, such as the stack tensorflow-cuda12. "
+            "A stack of your own asks for one by listing nvidia-nccl-cu12 under pip, or cuda-version=12."
+        )
     here = probe_gpus()
     declared = sorted({arch for partition in partitions for arch in partition.cuda_arch}) or site.cuda.arch
     nccl = choices.nccl or site.cuda.nccl

@@ -61,6 +61,14 @@ def _words(value: Any) -> Any:
     return shlex.split(value) if isinstance(value, str) else value
 
 
+def _options(value: Any) -> Any:
+    """`["--qos gpu"]` is an option and its value, as `["--qos", "gpu"]` is."""
+    if not isinstance(value, list):
+        return _words(value)
+    pairs = (re.fullmatch(r"\s*--?[\w-]+\s.*", word) if isinstance(word, str) else None for word in value)
+    return [part for word, pair in zip(value, pairs, strict=True) for part in (shlex.split(word) if pair else [word])]
+
+
 def _module_names(names: list[str]) -> list[str]:
     words = [word for name in names for word in name.replace(",", " ").split()]
     if bad := [word for word in words if not re.fullmatch(r"[\w.][\w.+@/=:-]*", word)]:
@@ -79,6 +87,10 @@ def checked_variables(table: Any) -> dict[str, str]:
             raise ValueError(f"the value of {name} must be text or a number")
         if re.search(r"[\x00-\x1f\x7f]", str(value)):
             raise ValueError(f"the value of {name} holds a line break or control character, which modules can't carry")
+        if name.endswith("PATH") and re.search(rf"\$\{{?{name}\}}?:", str(value)):
+            raise ValueError(f'folders can only be added in front of {name}; write {name} = "/folder:${name}"')
+        if name in ("PATH", "LD_LIBRARY_PATH") and not str(value).endswith((f":${name}", f":${{{name}}}")):
+            raise ValueError(f'this would drop all else from {name}; write {name} = "{value}:${name}"')
         variables[name] = str(int(value) if isinstance(value, bool) else value)
     return variables
 
@@ -125,4 +137,4 @@ NodeCounts = Annotated[list[int], BeforeValidator(node_counts)]
 Share = Annotated[float, BeforeValidator(_share)]
 Modules = Annotated[list[str], BeforeValidator(_words), AfterValidator(_module_names)]
 Variables = Annotated[dict[str, str], BeforeValidator(checked_variables)]
-Words = Annotated[list[str], BeforeValidator(_words)]
+Words = Annotated[list[str], BeforeValidator(_options)]

@@ -35,7 +35,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def link_atomically(link: Path, target: Path) -> None:
     draft = link.with_name(f".{link.name}.new")
     draft.unlink(missing_ok=True)
-    draft.symlink_to(os.path.relpath(target, link.parent))
+    draft.symlink_to(os.path.relpath(target.resolve(), link.parent.resolve()))
     draft.replace(link)
 
 

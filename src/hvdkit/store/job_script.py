@@ -1,5 +1,8 @@
 """Job scripts, and the lines with which every job enters a module."""
 
+import os
+import re
+
 from hvdkit.errors import InputError
 from hvdkit.plan.jobs import JobPlan
 from hvdkit.site.shell import module_command
@@ -19,6 +22,10 @@ def entering(prefix: Prefix, manifest: Manifest, job: JobPlan, name: str) -> str
 def job_script(prefix: Prefix, manifest: Manifest, job: JobPlan, nodes: int, seconds: int, command: list[str]) -> str:
     if command[0].startswith("-"):
         raise InputError(f"The command starts with {command[0]!r}, which the launcher would take as its own option.")
+    if re.match(r"\w+=", command[0]):
+        raise InputError(f"A launcher would take {command[0]!r} for a program. Put `env` before it.")
+    if re.search(r"\s", command[0]) and not os.path.exists(command[0]):
+        raise InputError(f"A launcher would take {command[0]!r} for one program. Leave out the quotes around it.")
     if ":" in command:
         raise InputError("Launchers take a lone ':' as the start of another program. Put the command in a script.")
     template = templates().get_template("job.sh.j2")

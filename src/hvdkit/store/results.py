@@ -4,6 +4,7 @@
 logs/<time>/                                its job scripts and their output; can be deleted
 """
 
+import contextlib
 import json
 import logging
 import os
@@ -103,11 +104,15 @@ def stamp(time: datetime) -> str:
 class Results:
     """Reads from all of its folders, and writes to the first that this user may."""
 
-    def __init__(self, site: Site, prefix: Prefix, folder: Path | None = None) -> None:
+    def __init__(self, site: Site, prefix: Prefix, folder: Path | None = None, of: Iterable[Manifest] = ()) -> None:
         named = folder or os.environ.get("HVDKIT_RESULTS") or site.verify.results
         # Each prefix has a folder of its own there, since two may hold modules of one name.
         own = platformdirs.user_state_path("hvdkit") / "results" / prefix.path.relative_to(prefix.path.anchor)
         self.folders = [absolute(named)] if named else [prefix.path / "results", own]
+        if not named and site.file is None:  # as `verify` does, fall back on what the builds were made with
+            declared = (manifest.site.get("verify", {}).get("results") for manifest in of)
+            self.folders += map(Path, dict.fromkeys(filter(None, declared)))
+        self._published = prefix.path / "results"
 
     def writable(self) -> Path:
         for folder in self.folders:
@@ -119,6 +124,10 @@ class Results:
     def save(self, run: Run) -> Path:
         folder = self.writable() / _short(run.module) / _folder_name(run.partition)
         folder.mkdir(parents=True, exist_ok=True)
+        if folder.is_relative_to(self._published):  # everyone's `list` reads these
+            for made in (folder, *folder.parents[:2]):
+                with contextlib.suppress(PermissionError):  # another admin's
+                    made.chmod(made.stat().st_mode | 0o055)
         path = folder / f"{stamp(run.started)}-{_short(run.build)}.json"
         write_atomically(path, run.model_dump_json() + "\n")
         return path
@@ -153,7 +162,7 @@ def read_runs(paths: Iterable[Path]) -> Iterator[Run]:
 def has_passed(site: Site, prefix: Prefix, manifest: Manifest, folder: Path | None = None) -> bool:
     """Whether a complete run of this build passed, and its latest on no partition failed."""
     proven = False
-    for paths in Results(site, prefix, folder).histories(manifest.module).values():
+    for paths in Results(site, prefix, folder, [manifest]).histories(manifest.module).values():
         for run in read_runs(path for path in paths if path.name.endswith(f"-{_short(manifest.build)}.json")):
             if any(check.result == "fail" for check in run.checks):
                 return False

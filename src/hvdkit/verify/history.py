@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import median, quantiles
 
 from hvdkit.store.results import Check, Run
+from hvdkit.verify.selection import GROUPS
 
 RUNS_READ = 200
 RUNS_COMPARED = 10
@@ -12,6 +13,7 @@ RUNS_COMPARED = 10
 ENOUGH_RUNS, GROSS_DROP = 3, 0.3
 BANDWIDTH_DROP = 0.5  # other jobs share the network, so it varies far more than training does
 STANDARD_DEVIATIONS = 3 * 1.4826  # three, in median absolute deviations
+_OF_SPEED = {"history", "binding", "network", "nccl-network", *GROUPS["synthetic"], *GROUPS["tf_cnn_benchmarks"]}
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,7 @@ def against_history(run: Run, earlier: Iterable[Run], max_drop: float) -> list[C
     before = _references([] if run.accepted else earlier)
     compared = [figure for figure in now if figure.name in before]
     if not compared:
-        reason = (
-            "accepted as the new reference" if run.accepted else "no earlier run to compare with; this is the first"
-        )
+        reason = "accepted as the new reference" if run.accepted else "no earlier run of good speed to compare with"
         return [Check(name="history", result="pass" if run.accepted else "skip", reason=reason)]
     drops = {text: figure for figure in compared if (text := _drop(figure, before[figure.name], max_drop))}
     if not drops:
@@ -61,12 +61,14 @@ def against_history(run: Run, earlier: Iterable[Run], max_drop: float) -> list[C
 def _references(newest_first: Iterable[Run]) -> dict[str, list[float]]:
     """Slow runs stay out, so that a regression doesn't become the reference by lasting."""
     medians: dict[str, list[float]] = {}
+    settled: set[str] = set()  # accepted since, so that older runs no longer count
     for run in newest_first:
-        slow = any(check.result == "fail" and not check.reason.startswith("required") for check in run.checks)
-        for figure in figures(run) if run.accepted or not slow else ():
+        failed = {one.kind for one in run.checks if one.result == "fail" and not one.reason.startswith("required")}
+        measured = [figure for figure in figures(run) if figure.name not in settled]
+        for figure in measured if run.accepted or not failed & _OF_SPEED else ():
             medians.setdefault(figure.name, []).append(median(figure.samples))
         if run.accepted:
-            break
+            settled |= {figure.name for figure in measured}
     return {name: values[:RUNS_COMPARED] for name, values in medians.items()}
 
 

@@ -60,7 +60,8 @@ def verify(subject: Subject, wishes: Wishes, results: Results) -> tuple[list[Run
         )
         checks = [*run.checks, *against_history(run, earlier[job.partition], subject.site.verify.max_drop)]
         # The build is compiled once, with the first partition.
-        checks = with_requirements(checks, [name for name in required if name != "compile" or job is jobs[0]])
+        needed = [name for name in required if name != "compile" or job is jobs[0]]
+        checks = with_requirements(checks, needed, across_nodes=len(_nodes(subject, wishes)) > 1)
         if all(check.result == "skip" for check in checks):
             checks.append(Check(name="verify", result="fail", reason="no check ran", log=folder))
         runs.append(run.model_copy(update={"checks": sorted(checks, key=_order)}))

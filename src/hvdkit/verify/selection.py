@@ -39,11 +39,12 @@ def required_names(require: list[str]) -> list[str]:
     return [_known(word, names, "--require") for word in require]
 
 
-def with_requirements(checks: list[Check], required: list[str]) -> list[Check]:
-    """A required check that was skipped, or never selected, fails."""
+def with_requirements(checks: list[Check], required: list[str], across_nodes: bool = False) -> list[Check]:
+    """A required check that was skipped, or never selected, fails. So does a benchmark's scaling, if there is any."""
 
     def covers(name: str, check: Check) -> bool:
-        return name in (check.name, check.kind) or (name not in KINDS and check.kind in GROUPS.get(name, []))
+        whole_group = across_nodes or name not in KINDS
+        return name in (check.name, check.kind) or (whole_group and check.kind in GROUPS.get(name, []))
 
     def enforced(check: Check) -> Check:
         if check.result == "skip" and any(covers(name, check) for name in required):
