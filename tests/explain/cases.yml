@@ -326,24 +326,6 @@ gpu-build-needs-nvcc:
     CMake Error at cmake/Modules/FindCUDAToolkit.cmake:573 (message):
       Could not find nvcc, please set CUDAToolkit_ROOT.
 
-rank-and-size-twice:
-  kind: launcher-mismatch
-  log: |
-    rank=0 size=1
-    rank=0 size=1
-
-size-and-rank-twice:
-  kind: launcher-mismatch
-  log: |
-    Horovod size: 1, rank: 0
-    Horovod size: 1, rank: 0
-
-alone-on-two-hosts:
-  kind: launcher-mismatch
-  log: |
-    rank 0 of 1 on n1
-    rank 0 of 1 on n2
-
 warnings-of-a-healthy-job:
   kind: null
   log: |

@@ -73,3 +73,11 @@ def test_pickling_is_blamed_only_where_something_was_pickled(explained):
     log = "[1,0]<stderr>:ModuleNotFoundError: No module named 'albumentations'\n"
     assert "pickle" not in explained(log).findings[0].cause
     assert "pickle" in explained(f"[1,0]<stderr>:  cloudpickle.loads(text)\n{log}").findings[0].cause
+
+
+@pytest.mark.parametrize(
+    "log", ["rank=0 size=1\n" * 2, "Horovod size: 1, rank: 0\n" * 2, "rank 0 of 1 on n1\nrank 0 of 1 on n2\n"]
+)
+def test_two_ranks_that_are_each_alone_were_started_by_the_wrong_launcher(log, explained):
+    assert root(explained(log)) == "launcher-mismatch"
+    assert root(explained(log.splitlines()[0])) is None

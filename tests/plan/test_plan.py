@@ -174,8 +174,9 @@ def test_a_users_python_keeps_its_modules_beside_the_sites_mpi(tmp_path):
     (tmp_path / "lib/torch-2.8.0.dist-info").mkdir(parents=True)
     (tmp_path / "lib/torch-2.8.0.dist-info/METADATA").write_text("Name: torch\nVersion: 2.8.0\n")
     write_module(tmp_path / "m", "pytorch/2.8", f"prepend-path PYTHONPATH {tmp_path}/lib")
+    (tmp_path / "bin").symlink_to("/usr/bin")
     for name in ("openmpi/4", "other/1"):
-        write_module(tmp_path / "m", name, "prepend-path PATH /usr/bin")
+        write_module(tmp_path / "m", name, f"prepend-path PATH {tmp_path}/bin")
     words = site(tmp_path, 'mpi.openmpi.modules = "openmpi"\nmpi.other.modules = "other"')
     env = module_env("lmod", tmp_path / "m") | {"LOADEDMODULES": "other/1:pytorch/2.8"}
     plan = hvdkit_json("plan", "--python", sys.executable, "--mpi", "openmpi", *words, env=env)

@@ -63,6 +63,7 @@ def test_a_missing_tf_keras_is_named(tmp_path):
     metadata = tmp_path / "keras-3.0.dist-info" / "METADATA"
     metadata.parent.mkdir()
     metadata.write_text("Name: keras\nVersion: 3.0\n")
+    (tmp_path / "tensorflow.py").touch()
     (tmp_path / "options.json").write_text(json.dumps({"stall_seconds": 300}))
     program = [sys.executable, "-S", "-m", "programs.tf_cnn", tmp_path]
     assert run(*program, cwd=ROOT / "checks", env={"PYTHONPATH": tmp_path}, check=False).returncode == 1
