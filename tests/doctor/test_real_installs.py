@@ -21,7 +21,7 @@ def site_packages(prefix):
     return next(prefix.glob("lib/python3.*/site-packages"))
 
 
-@pytest.mark.build
+@pytest.mark.usefixtures("workspace")
 @pytest.mark.parametrize(
     ("name", "title"), [("horovod", "Open MPI"), ("mvapich_install", "MVAPICH"), ("intel_install", "Intel MPI")]
 )
