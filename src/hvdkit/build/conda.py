@@ -5,6 +5,8 @@ import contextlib
 import hashlib
 import json
 import re
+import shutil
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -117,6 +119,20 @@ def add_to_channel(records: list[RepoDataRecord], channel: Path, journal: Journa
         write_atomically(index, json.dumps(content))
 
 
+@contextlib.contextmanager
+def _cleared_on_failure(root: Path) -> Iterator[None]:
+    """Rattler's threads go on linking for a moment after an error or Ctrl-C, and would bring the folder back."""
+    try:
+        yield
+    except BaseException:
+        for _ in range(30):
+            shutil.rmtree(root, ignore_errors=True)
+            time.sleep(1)
+            if not root.exists():
+                break
+        raise
+
+
 def install(records: list[RepoDataRecord], root: Path, sources: Sources, journal: Journal) -> None:
     megabytes = sum(record.size or 0 for record in records) >> 20
     journal.progress(f"Downloading and linking {len(records)} conda packages ({megabytes} MiB, less what is cached)")
@@ -124,7 +140,7 @@ def install(records: list[RepoDataRecord], root: Path, sources: Sources, journal
     cache = PackageCache.new_layered([sources.cache / "conda" / "packages"], validation_mode=checked)
     # Copies: through a hard link, damage to the cache would reach published builds.
     config = rattler.Config.from_toml("allow-hard-links = false\nrun-post-link-scripts = 'insecure'")
-    with _as_step_failure(journal):
+    with _as_step_failure(journal), _cleared_on_failure(root):
         asyncio.run(rattler.install(records, root, package_cache=cache, config=config, show_progress=False))
     for record in root.glob("conda-meta/*.json"):  # each has its package's URL, and everyone can read it
         record.write_text(redact(record.read_text(encoding="utf-8")), encoding="utf-8")
