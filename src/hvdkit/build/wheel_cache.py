@@ -9,9 +9,9 @@ from pathlib import Path
 
 from hvdkit.build.compile import LEAKS
 from hvdkit.build.environment import conda_packages
-from hvdkit.plan.environment import FRAMEWORKS
 from hvdkit.plan.plan import Plan
 from hvdkit.plan.recipe import source_digest
+from hvdkit.probe.frameworks import FRAMEWORKS
 from hvdkit.probe.interpreter import Interpreter
 from hvdkit.record import digest
 from hvdkit.settings import applied

@@ -4,8 +4,9 @@ import os
 import shlex
 from pathlib import Path
 
-from hvdkit.plan.environment import FRAMEWORKS, Environment
+from hvdkit.plan.environment import Environment
 from hvdkit.plan.mpi_settings import from_site, from_table
+from hvdkit.probe.frameworks import FRAMEWORKS
 from hvdkit.probe.toolchain import Nccl
 from hvdkit.settings import Setting, assign, merged, prepend
 from hvdkit.site.target import Target

@@ -1,12 +1,11 @@
 """Refuses, before anything is compiled, the combinations that can't work, and says the way out."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from hvdkit.errors import InputError
 from hvdkit.plan.environment import Environment
-from hvdkit.plan.recipe import recipe
+from hvdkit.plan.recipe import older, recipe
 from hvdkit.probe.toolchain import Cuda, Nccl
 from hvdkit.site.target import Target
 
@@ -26,15 +25,6 @@ def check_compatibility(target: Target, environment: Environment, nccl: Nccl | N
     if refusals:
         raise InputError("\n".join(refusals))
     return [*_untested(target, environment)]
-
-
-def older(version: str, bound: str) -> bool:
-    """Compared only as far as both go: 2.22.1 is not newer than 2.22, and an open version is never out of range."""
-    left, right = (
-        [int(part) for part in re.findall(r"\d+", re.split(r"[^\d.]", text)[0])] for text in (version, bound)
-    )
-    shared = min(len(left), len(right))
-    return left[:shared] < right[:shared]
 
 
 def _row_for(version: str, rows: Mapping[str, T]) -> T | None:

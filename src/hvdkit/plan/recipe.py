@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 from pathlib import Path
 
 import yaml
@@ -34,7 +35,7 @@ class Recipe(Record):
 
 @functools.cache
 def recipe() -> Recipe:
-    return Recipe(**yaml.safe_load((FOLDER / "horovod.yml").read_text(encoding="utf-8")))
+    return Recipe(**yaml.load((FOLDER / "horovod.yml").read_bytes(), yaml.CSafeLoader))
 
 
 def patches() -> list[Path]:
@@ -56,3 +57,12 @@ def source_digest() -> str:
 
 def spack_digest() -> str:
     return digest([path.read_text(encoding="utf-8") for path in sorted(SPACK_REPOSITORY.rglob("*.py"))])
+
+
+def older(version: str, bound: str) -> bool:
+    """Compared only as far as both go: 2.22.1 is not newer than 2.22, and an open version is never out of range."""
+    left, right = (
+        [int(part) for part in re.findall(r"\d+", re.split(r"[^\d.]", text)[0])] for text in (version, bound)
+    )
+    shared = min(len(left), len(right))
+    return left[:shared] < right[:shared]

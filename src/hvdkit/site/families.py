@@ -67,7 +67,7 @@ class Family(Record):
 
 @functools.cache
 def families() -> dict[str, Family]:
-    table = yaml.safe_load((RECIPES / "mpis.yml").read_text(encoding="utf-8"))
+    table = yaml.load((RECIPES / "mpis.yml").read_bytes(), yaml.CSafeLoader)
     return {name: Family(name=name, **row) for name, row in table.items()}
 
 

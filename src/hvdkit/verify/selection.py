@@ -1,7 +1,7 @@
 """The names by which `--only` and `--require` refer to checks."""
 
 from hvdkit.errors import InputError
-from hvdkit.plan.environment import FRAMEWORKS
+from hvdkit.probe.frameworks import FRAMEWORKS
 from hvdkit.site.values import squashed, suggestion
 from hvdkit.store.results import Check
 

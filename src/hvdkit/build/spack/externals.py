@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from hvdkit.errors import InputError
-from hvdkit.plan.environment import FRAMEWORKS
 from hvdkit.plan.mpi_settings import from_site
 from hvdkit.plan.plan import Plan
+from hvdkit.probe.frameworks import FRAMEWORKS
 from hvdkit.probe.interpreter import Distribution, Interpreter
 from hvdkit.record import Record
 from hvdkit.settings import Setting, applied, prepend

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from hvdkit.plan.environment import FRAMEWORKS as DISTRIBUTIONS
+from hvdkit.probe.frameworks import FRAMEWORKS as DISTRIBUTIONS
 from hvdkit.probe.installation import Installation
 
 

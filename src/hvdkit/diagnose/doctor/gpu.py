@@ -7,10 +7,9 @@ from hvdkit.diagnose.doctor.libraries import DRIVER
 from hvdkit.diagnose.doctor.shell import search_path
 from hvdkit.diagnose.doctor.subject import Extension, Subject
 from hvdkit.diagnose.finding import Finding
-from hvdkit.plan.compatibility import older
-from hvdkit.plan.environment import FRAMEWORKS, cuda_release
-from hvdkit.plan.recipe import recipe
+from hvdkit.plan.recipe import older, recipe
 from hvdkit.probe.elf import cuda_major, gpu_architectures
+from hvdkit.probe.frameworks import FRAMEWORKS, cuda_release
 from hvdkit.probe.toolchain import Gpus
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from hvdkit.diagnose.doctor.subject import Subject
 from hvdkit.diagnose.finding import Finding
-from hvdkit.plan.compatibility import older
-from hvdkit.plan.environment import FRAMEWORKS
+from hvdkit.plan.recipe import older
+from hvdkit.probe.frameworks import FRAMEWORKS
 
 _FRAMEWORKS = {name for names in FRAMEWORKS.values() for name in names}
 _BUILT_TOGETHER = re.compile(r"horovod|(tf-)?keras|mpi4py|numpy|protobuf|nvidia-.*")

@@ -11,8 +11,7 @@ from pathlib import Path
 from hvdkit.diagnose.doctor.frameworks import FRAMEWORKS, Framework
 from hvdkit.diagnose.doctor.mpi_library import MPI_NAME, MpiLibrary, ask_mpi
 from hvdkit.diagnose.doctor.shell import Shell
-from hvdkit.plan.compatibility import older
-from hvdkit.plan.recipe import recipe
+from hvdkit.plan.recipe import older, recipe
 from hvdkit.probe.elf import Links, links, section
 from hvdkit.probe.installation import Installation
 from hvdkit.probe.launcher import Launcher, probe_launcher
