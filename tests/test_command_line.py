@@ -34,7 +34,7 @@ def test_bash_completes_commands_and_options():
     assert run("bash", "-c", script, env={"PYTHON": sys.executable}).stdout.split() == ["install", "--upgrade"]
 
 
-@pytest.mark.parametrize("prefix", ["a:b", "a\nb", "a[1]", "a{b", "a!", "it's", "a\\b"])
+@pytest.mark.parametrize("prefix", ["a:b", "a\nb", "a[1]", "a{b", "a!", "it's", "a\\b", "a b", "é", "a$HOME"])
 def test_a_prefix_that_modules_cant_carry_is_refused_before_any_work(tmp_path, prefix):
     assert "Choose another with --prefix" in refusal("install", "--prefix", tmp_path / prefix)
     assert not list(tmp_path.iterdir())

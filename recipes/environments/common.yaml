@@ -9,10 +9,11 @@ modules:
       tcl: $env/modules
     arch_folder: false
     tcl:
+      hash_length: 0  # Environment Modules finds no module by the first part of its version
       all:
         autoload: run
       py-horovod:
         conflict: [horovod]
-        hash_length: 0  # Environment Modules finds no module by the first part of its version
       projections:
+        all: "{name}/{version}-{hash:7}"
         py-horovod: "horovod/{version}-{^mpi.name}"

@@ -88,6 +88,8 @@ def _check_folders(request: Request, plan: Plan) -> None:
     for option, path, refused, because in (
         ("--prefix", folders.prefix, r"[:;\x00-\x1f]", "search paths can't hold"),
         ("--prefix", folders.prefix, UNSAFE_IN_CSH_MODULES, "module systems garble under csh"),
+        ("--prefix", folders.prefix, r"[^!-~]", "Lmod can't take in the path of a Tcl module file"),
+        ("--prefix", folders.prefix, r"\$", "Environment Modules expands in MODULEPATH"),
         ("--prefix", "" if plan.environment.users_own else folders.prefix, r"""['"\\]""", "breaks conda's Python"),
         ("--prefix", folders.prefix if plan.mpi.packaged else "", r"[^\w/.+@-]", "a packaged MPI's scripts can't take"),
         ("--build-dir", folders.build, r"[^\w/.+@-]", "Horovod's CMake files can't take"),
