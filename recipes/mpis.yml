@@ -28,8 +28,8 @@ openmpi:
   spack: [openmpi, hpcx-mpi]
   conda_abi: [mpi * openmpi, "openmpi={major}"]
   cuda_aware:
-    command: [ompi_info, --parsable, --param, mpi, base, --level, "9"]
-    pattern: "mpi_built_with_cuda_support:value:true"
+    command: [ompi_info, --parsable, --all]
+    pattern: "(mpi|opal)_built_with_cuda_support:value:true"
   build_env:
     - {name: OMPI_CXX, value: "{cxx}", why: the wrapper would call the compiler that built Open MPI}
   run_env:
