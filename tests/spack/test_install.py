@@ -48,8 +48,9 @@ def test_intel_mpi_via_spack_passes_verify_on_two_nodes(spack_env, written, onea
     assert verified["passed"]
     assert any("node1, node2" in check["reason"] for check in verified["checks"]), json.dumps(verified)
 
+    spec = build.manifest["spack"]["hash"][:7]
     removed = hvdkit("remove", build.module, "--yes", *words[-2:])
-    assert f"spack uninstall /{build.manifest['spack']['hash'][:7]}" in removed.stderr
+    assert f"spack uninstall /{spec}" in removed.stderr
     assert not build.folder.exists()
     assert extension.exists()
 
