@@ -78,7 +78,8 @@ def test_variations(rare_spark):
     assert outcome(rare_spark, "compressed") < 0.1
     assert len(outcome(rare_spark, "saved_estimator")) == 3
     first, second = outcome(rare_spark, "resumed")
-    assert second[0] < first[0] / 2
+    assert second[0] < first[2]  # a fresh start would repeat first[0]
+    assert second[-1] < first[-1] / 2
     assert outcome(rare_spark, "on_parquet") == [[[-1, 10]], ["tokens", "label", "label__output"]]
     padded = outcome(rare_spark, "padded")
     assert padded[-1] < padded[0]

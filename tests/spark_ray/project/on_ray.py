@@ -15,10 +15,11 @@ def start(home, **options):
     sys.executable = python
 
 
-def executor(**options):
+def executor(nics=None, **options):
     from horovod.ray import RayExecutor
 
-    started = RayExecutor(RayExecutor.create_settings(timeout_s=300), **options)
+    # Unless it is told the interface, an elastic job waits for a second host.
+    started = RayExecutor(RayExecutor.create_settings(timeout_s=300, nics=nics), **options)
     started.start()
     return started
 
@@ -79,7 +80,7 @@ def rare(home):
             hvd.init()
             return hvd.elastic.run(lambda _: hvd.allgather_object(work(report).text))(hvd.elastic.TorchState())
 
-        return executor(min_workers=2, max_workers=2).run(ship(train), [Report("asked")])
+        return executor(nics={"lo"}, min_workers=2, max_workers=2).run(ship(train), [Report("asked")])
 
 
 def own_way(home, cure):
