@@ -27,7 +27,7 @@ from hvdkit.site.model import Site
 
 HERE = Path(__file__).parent
 STACK = HERE.parents[1] / "tests" / "full.yml"
-ROUNDS = 5
+ROUNDS = 15
 BUILD_WHEEL = "import sys, setuptools.build_meta as backend; backend.build_wheel(sys.argv[1])"
 SETTINGS = {
     "HOROVOD_WITH_TENSORFLOW": "1",
