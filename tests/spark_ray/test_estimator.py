@@ -85,3 +85,8 @@ def test_variations(rare_spark):
     assert padded[-1] < padded[0]
     on_spark, by_hand = outcome(rare_spark, "counts_as_floats")
     assert on_spark == pytest.approx(by_hand)
+
+
+def test_a_fit_does_not_resume_another_of_the_same_second(spark):
+    first, second = outcome(spark, "same_second")
+    assert second == pytest.approx(first)

@@ -2,6 +2,7 @@
 
 import os
 import random
+from unittest import mock
 
 import horovod.torch as hvd
 import torch
@@ -139,6 +140,11 @@ def usual(spark):
             estimator(nn.Linear(10, 1), "a store", label_cols=[name], **options).fit(both) for name in both.columns[1:]
         ]
         return [losses(fitted, "train")[0] for fitted in fits]
+
+    @case
+    def same_second():
+        with mock.patch("horovod.spark.torch.estimator.time", time=lambda: 1):
+            return [losses(estimator(model, "store").fit(df), "train") for model in [Classifier()] * 2]
 
     @case
     def minibatch_without_loss():
