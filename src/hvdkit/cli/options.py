@@ -93,7 +93,8 @@ def requests(
     except ValueError as error:
         raise InputError(f"--cuda-arch: {error}") from error
     found = find_site(site, prefix)
-    if python and len(mpi_choices(found, mpi)) > 1:
+    mpis = mpi_choices(found, mpi)
+    if python and len(mpis) > 1:
         raise InputError("An environment holds one Horovod, so --python takes one MPI: name it with --mpi.")
     into = interpreter(python) if python else find_stack(stack)
     if gloo and isinstance(into, Stack):
@@ -103,5 +104,5 @@ def requests(
     cuda, nccl = (path and absolute(path) for path in (cuda, nccl))
     return [
         Request(found, folders, into, Choices(name, compiler, mode, cuda, architectures, nccl, partition), gloo)
-        for name in mpi_choices(found, mpi)
+        for name in mpis
     ]
