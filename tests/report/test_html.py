@@ -14,9 +14,9 @@ from hvdkit.report.chart import HEIGHT, WIDTH, Chart, Dot, Line
 from hvdkit.report.html import render_report
 from hvdkit.results.nodes import NodeStatus, record_nodes
 from hvdkit.results.runs import Check
-from hvdkit.results.standing import build_standing, record, standing_of
 from hvdkit.results.status import RUNS_SHOWN, ModuleStatus, module_statuses
 from hvdkit.results.store import Results
+from hvdkit.results.verdict import build_verdict, record, verdict_after
 from hvdkit.site.model import Site
 from support.commands import hvdkit_json
 from support.generated import MODULE, judged_run
@@ -93,8 +93,8 @@ def test_a_chart_puts_values_where_its_axes_say():
 def test_rerunning_one_check_hides_no_other():
     failed = judged_run([1, 2], link=1e8)
     partial = failed.model_copy(update={"complete": False, "checks": [Check(name="ranks", result="pass", reason="")]})
-    assert standing_of([partial, failed]).state == "fail"
-    assert standing_of([judged_run([1, 2]), failed]).state == "pass"
+    assert verdict_after([partial, failed]).state == "fail"
+    assert verdict_after([judged_run([1, 2]), failed]).state == "pass"
 
 
 def page_with(text, run=judged_run([1, 2])):  # noqa: B008
@@ -105,7 +105,7 @@ def page_with(text, run=judged_run([1, 2])):  # noqa: B008
     changed = run.model_copy(update={"build": text, "checks": checks, "series": series, "sweeps": sweeps})
     return Page(
         render_report(
-            [ModuleStatus(text, text, text, standing_of([changed]), [changed, changed], built_with=text)], Site()
+            [ModuleStatus(text, text, text, verdict_after([changed]), [changed, changed], built_with=text)], Site()
         )
     )
 
@@ -162,7 +162,7 @@ def test_long_histories_are_not_read(publish, prefix, results, monkeypatch):
         newest.with_name(f"2025{number:04}T000000.000000-{newest.name.partition('-')[2]}").hardlink_to(newest)
     opened, read_bytes = [], Path.read_bytes
     monkeypatch.setattr(Path, "read_bytes", lambda path: opened.append(path.parent) or read_bytes(path))
-    assert build_standing(results, manifest).verified
+    assert build_verdict(results, manifest).verified
     assert opened.count(newest.parent) == 1
     assert (
         len(module_statuses(prefix, prefix.manifests(), results, None)[0].runs)

@@ -13,8 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from hvdkit.cli.report import report
 from hvdkit.results.nodes import NodeStatus, record_nodes
 from hvdkit.results.runs import Check
-from hvdkit.results.standing import record
 from hvdkit.results.store import Results
+from hvdkit.results.verdict import record
 from hvdkit.site.model import Site
 from support.commands import ROOT, hvdkit, hvdkit_json, refusal, run
 from support.generated import MODULE, judged_run
@@ -74,8 +74,8 @@ def test_a_verdict_keeps_the_time_of_its_own_run(publish, results, metrics):
     for each in runs:
         record(results, each)
     text = metrics()
-    standing = {key for key, value in values(text, "check_verdict", "check", "verdict").items() if value}
-    assert standing == {("synthetic-scaling:pytorch", "fail"), ("ranks:pytorch", "pass")}
+    verdict = {key for key, value in values(text, "check_verdict", "check", "verdict").items() if value}
+    assert verdict == {("synthetic-scaling:pytorch", "fail"), ("ranks:pytorch", "pass")}
     times = {
         ("synthetic-scaling:pytorch",): runs[0].started.timestamp(),
         ("ranks:pytorch",): runs[1].started.timestamp(),

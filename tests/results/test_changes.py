@@ -7,8 +7,8 @@ import pytest
 from hvdkit.cli import verify_summary
 from hvdkit.results.changes import changes_in_run
 from hvdkit.results.runs import Check
-from hvdkit.results.standing import record
 from hvdkit.results.store import Results
+from hvdkit.results.verdict import record
 from hvdkit.site.model import Site
 from hvdkit.verify.all_modules import Night
 from hvdkit.verify.run import Verified

@@ -12,8 +12,8 @@ from hvdkit.publish.prefix import Prefix
 from hvdkit.results.check_names import required_names, with_requirements
 from hvdkit.results.history import against_history
 from hvdkit.results.runs import Check, Point, Run, Series
-from hvdkit.results.standing import build_standing
 from hvdkit.results.store import Results
+from hvdkit.results.verdict import build_verdict
 from hvdkit.site.model import Site
 from support.commands import refusal
 
@@ -97,7 +97,7 @@ def test_a_build_has_passed_only_by_a_complete_run_of_its_own_with_no_failure_si
         (run_of(1, day=5, partition="gpu"), True),
     ):
         results.save(run)
-        assert build_standing(Results(Site(), Prefix(tmp_path), of=[build]), build).verified == passed
+        assert build_verdict(Results(Site(), Prefix(tmp_path), of=[build]), build).verified == passed
 
 
 def test_a_required_check_fails_when_skipped_or_absent():
@@ -135,7 +135,7 @@ def test_a_required_benchmark_must_scale_where_there_are_node_counts_to_compare(
 def test_results_are_found_where_the_builds_site_file_put_them(tmp_path):
     Results(Site(), Prefix(tmp_path), tmp_path / "nightly").save(run_of(1))
     build = SimpleNamespace(module=MODULE, build=run_of(1).build, site={"verify": {"results": f"{tmp_path}/nightly"}})
-    assert build_standing(Results(Site(), Prefix(tmp_path), of=[build]), build).verified
+    assert build_verdict(Results(Site(), Prefix(tmp_path), of=[build]), build).verified
 
 
 def test_results_in_the_prefix_are_for_all_to_read(results):

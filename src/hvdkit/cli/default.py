@@ -60,10 +60,10 @@ def default(
 
 def _refuse_unless_fit(site: "Site", store: "Prefix", manifest: "Manifest") -> None:
     """A build that users have had needs no new `verify`, so that going back is always quick."""
-    from hvdkit.cli.standing_text import problem_lines, rerun_commands
+    from hvdkit.cli.verdict_text import problem_lines, rerun_commands
     from hvdkit.publish.integrity import damage
-    from hvdkit.results.standing import build_standing
     from hvdkit.results.store import Results
+    from hvdkit.results.verdict import build_verdict as build_standing
 
     if found := damage(manifest):
         if not store.was_live(manifest):

@@ -8,7 +8,7 @@ from hvdkit.cli.output import say, show, show_json, show_table
 if TYPE_CHECKING:
     from hvdkit.publish.build_folders import Build
     from hvdkit.publish.prefix import Prefix
-    from hvdkit.results.standing import BuildStanding
+    from hvdkit.results.verdict import BuildVerdict as BuildStanding
 
 Package = Annotated[
     str | None, Option("--package", metavar="NAME", help="Instead, list the builds that hold this package or library.")
@@ -25,11 +25,11 @@ def list_modules(
       hvdkit list --prefix /sw/horovod
       hvdkit list --package openssl
     """
-    from hvdkit.cli import standing_text
+    from hvdkit.cli import verdict_text as standing_text
     from hvdkit.cli.package_search import show_builds_holding
     from hvdkit.publish.build_folders import readable
-    from hvdkit.results.standing import build_standing
     from hvdkit.results.store import Results
+    from hvdkit.results.verdict import build_verdict as build_standing
 
     found, store = options.open_prefix(site, prefix)
     if package is not None:
@@ -64,7 +64,7 @@ def list_modules(
 
 
 def _describe(store: "Prefix", build: "Build", standing: "BuildStanding") -> dict[str, Any]:
-    from hvdkit.cli import standing_text
+    from hvdkit.cli import verdict_text as standing_text
     from hvdkit.publish.manifest import Manifest
     from hvdkit.publish.render import summary
 

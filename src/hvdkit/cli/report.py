@@ -34,7 +34,7 @@ def report(
       hvdkit report --format junit --output horovod.xml
       hvdkit report --prometheus /var/lib/node_exporter/horovod.prom
     """
-    from hvdkit.cli.standing_text import as_json
+    from hvdkit.cli.verdict_text import as_json
     from hvdkit.files import write_atomically
     from hvdkit.publish.build_folders import readable
     from hvdkit.report.formats import FORMATS
@@ -62,7 +62,7 @@ def report(
     if json:
         modules = [
             {"module": status.module, "build": status.build, "live": status.is_live}
-            | {"partition": status.partition, **as_json(status.standing)}
+            | {"partition": status.partition, **as_json(status.verdict)}
             for status in statuses
         ]
         suspects = [suspect.model_dump(mode="json") for suspect in suspects_among(nodes)]

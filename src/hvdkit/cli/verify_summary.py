@@ -6,7 +6,7 @@ from pathlib import Path
 from hvdkit.cli.output import show, show_table
 from hvdkit.results.nodes import NodeStatus, commands_to_avoid, folded, suspects_among
 from hvdkit.results.runs import Check, Run, worst_state
-from hvdkit.results.standing import describe, rerun_command
+from hvdkit.results.verdict import describe, rerun_command
 from hvdkit.verify.all_modules import Night
 from hvdkit.verify.node_pairs import CheckedNodes
 from hvdkit.verify.run import Verified

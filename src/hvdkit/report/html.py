@@ -8,8 +8,8 @@ from hvdkit.report.chart import Chart, Dot, Line, number, pages
 from hvdkit.results.check_names import KINDS
 from hvdkit.results.nodes import NodeStatus, commands_to_avoid, folded
 from hvdkit.results.runs import Run, Series, Sweep, Verdict
-from hvdkit.results.standing import age
 from hvdkit.results.status import RUNS_SHOWN, ModuleStatus
+from hvdkit.results.verdict import age
 from hvdkit.site.model import Site
 
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "undecided", "pass", "skip")
@@ -18,7 +18,7 @@ WIDE_RANGE = 16  # the axes are logarithmic if the largest node count is more th
 
 
 def render_report(statuses: list[ModuleStatus], site: Site, nodes: Sequence[NodeStatus] = ()) -> str:
-    seen = dict.fromkeys(latest.check.kind for status in statuses for latest in status.standing.checks)
+    seen = dict.fromkeys(latest.check.kind for status in statuses for latest in status.verdict.checks)
     template = pages().get_template("report.html.j2")
     page = template.render(
         statuses=statuses,
@@ -42,7 +42,7 @@ def cells(status: ModuleStatus) -> dict[str, tuple[str, str]]:
     """One row of the table of modules and checks: for each kind of check, its worst result and all its reasons."""
     found: dict[str, tuple[str, str]] = {}
     for verdict in WORST_FIRST:
-        for latest in status.standing.with_verdict(verdict):
+        for latest in status.verdict.with_verdict(verdict):
             check = latest.check
             worst, reasons = found.get(check.kind, (verdict, ""))
             found[check.kind] = worst, f"{reasons}\n{check.name}, {age(latest.time)}: {check.reason}".strip()

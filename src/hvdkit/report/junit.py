@@ -24,8 +24,8 @@ def render_report(statuses: list[ModuleStatus], site: Site, nodes: Sequence[Node
     """For `hvdkit report`: the result that counts for each check, for each module and partition."""
     suites = []
     for status in (status for status in statuses if not status.is_removed):
-        checks = [latest.check for latest in status.standing.checks]
-        suites.append(suite(status.title, checks or [_NEVER_VERIFIED], status.standing.last_run))
+        checks = [latest.check for latest in status.verdict.checks]
+        suites.append(suite(status.title, checks or [_NEVER_VERIFIED], status.verdict.last_run))
     return document([*suites, *node_suites(nodes)]).decode()
 
 

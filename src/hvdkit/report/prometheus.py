@@ -46,9 +46,9 @@ def _add_modules(registry: CollectorRegistry, statuses: list[ModuleStatus]) -> N
     for status in statuses:
         info.labels(status.module, status.build).set(1)
         if status.partition != LOCAL or status.module not in on_a_cluster:  # no night repeats a `verify --local`
-            ran = status.standing.last_run
+            ran = status.verdict.last_run
             last_run.labels(*_place(status)).set(ran.timestamp() if ran else 0)
-        failed = (latest.check for latest in status.standing.with_verdict("fail"))
+        failed = (latest.check for latest in status.verdict.with_verdict("fail"))
         slower.labels(*_place(status)).set(any(check.kind == "history" and not check.is_unmet for check in failed))
 
 
@@ -57,7 +57,7 @@ def _add_checks(registry: CollectorRegistry, statuses: list[ModuleStatus]) -> No
     verdicts = _gauge(registry, "check_verdict", "1 for the verdict that stands, else 0.", [*labels, "verdict"])
     times = _gauge(registry, "check_timestamp_seconds", "When the run that gave that verdict started.", labels)
     for status in statuses:
-        for latest in status.standing.checks:
+        for latest in status.verdict.checks:
             times.labels(*_place(status), latest.check.name).set(latest.time.timestamp())
             for verdict in get_args(Verdict):
                 verdicts.labels(*_place(status), latest.check.name, verdict).set(verdict == latest.check.verdict)

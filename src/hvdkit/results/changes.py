@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from hvdkit.results.nodes import NodeStatus, suspects_among
 from hvdkit.results.runs import Run
-from hvdkit.results.standing import standing_of
 from hvdkit.results.store import Results, stamp
+from hvdkit.results.verdict import verdict_after
 
 _PROBLEMS = {"fail": "now fails", "undecided": "is now undecided"}
 
@@ -27,15 +27,15 @@ def changes_in_run(results: Results, run: Run) -> Iterator[Change]:
         yield Change(subject, f"first run, of {run.build}", is_worse=False)
     elif previous.build != run.build:
         yield Change(subject, f"first run of {run.build}, after {previous.build}", is_worse=False)
-    stood = standing_of(results.read(earlier, previous.build)).checks if previous else []
-    standing = {latest.check.name: latest.check.verdict for latest in stood}
+    stood = verdict_after(results.read(earlier, previous.build)).checks if previous else []
+    so_far = {latest.check.name: latest.check.verdict for latest in stood}
     last_time = {check.name: check.verdict for check in previous.checks if check.verdict != "skip"} if previous else {}
     not_cleared = {latest.check.name for latest in run.earlier_problems}
     for check in run.checks:
-        was = last_time.get(check.name) or standing.get(check.name)
+        was = last_time.get(check.name) or so_far.get(check.name)
         if check.verdict in _PROBLEMS and check.verdict != was:
             yield Change(subject, f"{check.name} {_PROBLEMS[check.verdict]}", is_worse=True)
-        had_a_problem = was in _PROBLEMS or standing.get(check.name) in _PROBLEMS
+        had_a_problem = was in _PROBLEMS or so_far.get(check.name) in _PROBLEMS
         if check.verdict == "pass" and had_a_problem and check.name not in not_cleared:
             yield Change(subject, f"{check.name} passes again", is_worse=False)
     if previous and run.state == "pass":

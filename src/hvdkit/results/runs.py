@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, Field, FiniteFloat, model_validator
+from pydantic import AwareDatetime, ConfigDict, Field, FiniteFloat, model_validator
 
 from hvdkit.formats import StoredFormat
 from hvdkit.record import Record
@@ -105,8 +105,8 @@ class LatestCheck(Record):
     others: list["LatestCheck"] = []  # its failures with other workloads or node counts, which count after this one
 
 
-class Standing(Record):
-    """Where a build stands on one partition, after all of its runs there. standing.py works it out."""
+class PartitionVerdict(Record):
+    """Where a build stands on one partition, after all of its runs there. verdict.py works it out."""
 
     partition: str | None = None
     last_run: AwareDatetime | None = None
@@ -126,6 +126,8 @@ class Standing(Record):
 
 
 class Run(Record):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     format: int = FORMAT.version
     module: str
     build: str
@@ -138,7 +140,7 @@ class Run(Record):
     checks: list[Check]
     series: list[Series] = []
     sweeps: list[Sweep] = []
-    standing: Standing | None = None  # of the build, after this run
+    verdict_so_far: PartitionVerdict | None = Field(None, alias="standing")  # of the build, after this run
 
     @property
     def state(self) -> State:
@@ -153,7 +155,7 @@ class Run(Record):
     def earlier_problems(self) -> list[LatestCheck]:
         """Those that still stand after this run, although it didn't meet them itself."""
         met = {(check.name, check.verdict) for check in self.checks}
-        problems = self.standing.problems if self.standing else []
+        problems = self.verdict_so_far.problems if self.verdict_so_far else []
         return [latest for latest in problems if (latest.check.name, latest.check.verdict) not in met]
 
     @property

@@ -12,9 +12,9 @@ from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.prefix import Prefix
 from hvdkit.publish.render import summary
 from hvdkit.results.nodes import NodeStatus, node_statuses, suspects_among
-from hvdkit.results.runs import Run, Series, Standing, State, Sweep
-from hvdkit.results.standing import standing_of, with_manifest_damage
+from hvdkit.results.runs import PartitionVerdict, Run, Series, State, Sweep
 from hvdkit.results.store import Results, results_name
+from hvdkit.results.verdict import verdict_after, with_manifest_damage
 from hvdkit.site.scheduler_table import LOCAL
 from hvdkit.site.values import suggestion
 
@@ -28,7 +28,7 @@ class ModuleStatus:
     module: str
     build: str
     partition: str | None = None  # None for a module with no results at all
-    standing: Standing = field(default_factory=Standing)
+    verdict: PartitionVerdict = field(default_factory=PartitionVerdict)
     runs: list[Run] = field(default_factory=list)  # newest first; the live build has its predecessors' too
     is_candidate: bool = False
     is_removed: bool = False  # hvdkit built the module, and the prefix now holds only others
@@ -38,7 +38,7 @@ class ModuleStatus:
 
     @property
     def state(self) -> State:
-        return self.standing.state
+        return self.verdict.state
 
     @property
     def is_live(self) -> bool:
@@ -80,7 +80,7 @@ def module_statuses(prefix: Prefix, builds: list[Build], results: Results, modul
             each for paths in own_histories for each in _on_one_partition(prefix, own, results, paths, suspects)
         ]
         if any(status.partition != LOCAL for status in statuses):  # `verify --local` isn't expected of each build
-            statuses = [status for status in statuses if status.partition != LOCAL or status.standing.last_run]
+            statuses = [status for status in statuses if status.partition != LOCAL or status.verdict.last_run]
         if own and not statuses:
             live = _live_build(prefix, own)
             statuses = [ModuleStatus(name, live.build, built_with=_built_with(live))]
@@ -105,7 +105,7 @@ def _on_one_partition(
             module=module,
             build=name,
             partition=partition,
-            standing=with_manifest_damage(standing_of(results.read(paths, name)), build),
+            verdict=with_manifest_damage(verdict_after(results.read(paths, name)), build),
             runs=runs or list(islice(results.read(paths, name), 1)),
             is_candidate=is_candidate,
             built_with=_built_with(build),

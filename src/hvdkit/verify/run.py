@@ -14,8 +14,8 @@ from hvdkit.results.check_names import KINDS, with_requirements
 from hvdkit.results.history import against_history
 from hvdkit.results.nodes import NodeStatus, folded
 from hvdkit.results.runs import Check, Run, Series, State, Sweep, worst_state
-from hvdkit.results.standing import record
 from hvdkit.results.store import Results, stamp
+from hvdkit.results.verdict import record
 from hvdkit.verify.cases import checks_of, hosts_of, verdict_of
 from hvdkit.verify.check_runner import CheckRunner
 from hvdkit.verify.module_or_node import without_node_faults

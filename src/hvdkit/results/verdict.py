@@ -1,7 +1,7 @@
 """Where a build stands: the result that counts for each check on each partition. Every command shows this one verdict.
 
 A failure, or an undecided check, stands until a run passes that check on as many nodes and with the same workload; one
-that compares speeds, at the same node counts. Each run is stored with the standing that it led to, so that only the
+that compares speeds, at the same node counts. Each run is stored with the verdict that it led to, so that only the
 newest file need be read.
 """
 
@@ -14,73 +14,73 @@ from itertools import islice
 
 from hvdkit.publish.build_folders import Build, UnreadableBuild
 from hvdkit.results.history import metrics
-from hvdkit.results.runs import Check, LatestCheck, Run, Standing, State, worst_state
+from hvdkit.results.runs import Check, LatestCheck, PartitionVerdict, Run, State, worst_state
 from hvdkit.results.store import Results, stamp
 
-RUNS_READ_WITHOUT_A_STANDING = 30  # the first release stored none
+RUNS_READ_WITHOUT_A_VERDICT = 30  # the first release stored none
 _ABOUT_THE_RUN = {"job", "verify"}  # these never pass: they are only there when they fail
 
 
 @dataclass(frozen=True)
-class BuildStanding:
+class BuildVerdict:
     build: str
-    partitions: dict[str, Standing]
+    partitions: dict[str, PartitionVerdict]
 
     @property
     def state(self) -> State:
-        return worst_state(standing.state for standing in self.partitions.values())
+        return worst_state(verdict.state for verdict in self.partitions.values())
 
     @property
     def verified(self) -> bool:
         """Whether all checks were run on some partition, and none stands failed or undecided on any."""
-        return self.state == "pass" and any(standing.complete for standing in self.partitions.values())
+        return self.state == "pass" and any(verdict.complete for verdict in self.partitions.values())
 
     @property
     def last_run(self) -> datetime | None:
-        return max((standing.last_run for standing in self.partitions.values() if standing.last_run), default=None)
+        return max((verdict.last_run for verdict in self.partitions.values() if verdict.last_run), default=None)
 
     @property
     def problems(self) -> list[tuple[str, LatestCheck]]:
         """The checks that stand failed or undecided, each with its partition."""
-        return [(name, latest) for name, standing in self.partitions.items() for latest in standing.problems]
+        return [(name, latest) for name, verdict in self.partitions.items() for latest in verdict.problems]
 
 
-def build_standing(results: Results, build: Build) -> BuildStanding:
+def build_verdict(results: Results, build: Build) -> BuildVerdict:
     partitions = {}
     for paths in results.histories(build.module).values():
-        if (standing := standing_of(results.read(paths, build.build))).partition:
-            partitions[standing.partition] = with_manifest_damage(standing, build)
-    return BuildStanding(build.build, partitions)
+        if (verdict := verdict_after(results.read(paths, build.build))).partition:
+            partitions[verdict.partition] = with_manifest_damage(verdict, build)
+    return BuildVerdict(build.build, partitions)
 
 
-def with_manifest_damage(standing: Standing, build: Build | None) -> Standing:
+def with_manifest_damage(verdict: PartitionVerdict, build: Build | None) -> PartitionVerdict:
     """A build without a manifest can't be verified, so no run would ever replace its last good result."""
     if not isinstance(build, UnreadableBuild) or build.needs_newer_hvdkit:
-        return standing
+        return verdict
     check, now = Check(name="manifest", result="fail", reason=build.problem), datetime.now(timezone.utc)
     damage = LatestCheck(check=check, time=now, nodes=1, workloads=[], from_a_complete_run=True)
-    return standing.model_copy(update={"checks": [damage, *standing.checks]})
+    return verdict.model_copy(update={"checks": [damage, *verdict.checks]})
 
 
-def standing_of(newest_first: Iterable[Run]) -> Standing:
+def verdict_after(newest_first: Iterable[Run]) -> PartitionVerdict:
     """From the runs of one build on one partition."""
-    standing, since = Standing(), []
-    for run in islice(newest_first, RUNS_READ_WITHOUT_A_STANDING):
-        if run.standing:
-            standing = run.standing
+    verdict, since = PartitionVerdict(), []
+    for run in islice(newest_first, RUNS_READ_WITHOUT_A_VERDICT):
+        if run.verdict_so_far:
+            verdict = run.verdict_so_far
             break
         since.append(run)
     for run in reversed(since):
-        standing = _after(standing, run)
-    return standing
+        verdict = _after(verdict, run)
+    return verdict
 
 
 def record(results: Results, run: Run) -> Run:
-    """Stores the run with the standing that it leads to, and returns it so."""
+    """Stores the run with the verdict that it leads to, and returns it so."""
     paths = results.paths(run.module, run.partition)
-    before = standing_of(results.read(paths, run.build))
-    stored = run.model_copy(update={"standing": _after(before, run)})
-    # Only the newest file's standing is read, so this file must follow any run that started later but ended first.
+    before = verdict_after(results.read(paths, run.build))
+    stored = run.model_copy(update={"verdict_so_far": _after(before, run)})
+    # Only the newest file's verdict is read, so this file must follow any run that started later but ended first.
     was_overtaken = paths and paths[0].name > stamp(run.started)
     results.save(stored, datetime.now(timezone.utc) if was_overtaken else None)
     return stored
@@ -110,7 +110,7 @@ def rerun_command(build: str, partition: str, latest: LatestCheck) -> str:
     return " ".join(filter(None, ["hvdkit verify", build, where, nodes, workload, compiling]))
 
 
-def _after(before: Standing, run: Run) -> Standing:
+def _after(before: PartitionVerdict, run: Run) -> PartitionVerdict:
     by_name: dict[str, list[LatestCheck]] = defaultdict(list)
     for latest in (each for first in before.checks for each in (first, *first.others)):
         if not _is_outdated(latest, run):
@@ -118,7 +118,7 @@ def _after(before: Standing, run: Run) -> Standing:
     for check in run.checks:
         kept = [old for old in by_name[check.name] if not _replaces(check, old, run)]
         by_name[check.name] = kept if kept and not _found_a_fault(check) else [*kept, _as_latest(check, run)]
-    return Standing(
+    return PartitionVerdict(
         partition=run.partition,
         last_run=max(run.started, before.last_run or run.started),
         complete=before.complete or run.complete,

@@ -7,8 +7,8 @@ import pytest
 
 from hvdkit.results.history import against_history
 from hvdkit.results.runs import Check
-from hvdkit.results.standing import build_standing, record, rerun_command, standing_of
 from hvdkit.results.store import Results
+from hvdkit.results.verdict import build_verdict, record, rerun_command, verdict_after
 from hvdkit.site.model import Site
 from support.commands import hvdkit, hvdkit_json
 from support.generated import judged_run
@@ -86,8 +86,8 @@ def test_a_failure_stands_although_a_run_that_started_later_ended_first(publish,
     quick = night(build, 1.1, nodes=1)
     record(results, quick)
     record(results, night(build, 1, {SCALING: "fail"}))
-    standing = build_standing(results, build)
-    assert (standing.state, standing.last_run) == ("fail", quick.started)
+    verdict = build_verdict(results, build)
+    assert (verdict.state, verdict.last_run) == ("fail", quick.started)
 
 
 def test_a_drop_in_bandwidth_stands_until_the_bandwidth_is_measured_again():
@@ -97,8 +97,8 @@ def test_a_drop_in_bandwidth_stands_until_the_bandwidth_is_measured_again():
     dropped = judged(judged_run([1, 2], day=1, link=1e8).model_copy(update={"series": []}))
     only_training = judged(judged_run([1, 2], day=2).model_copy(update={"sweeps": []}))
     assert (dropped.state, only_training.state) == ("fail", "pass")
-    assert standing_of([only_training, dropped]).state == "fail"
-    assert standing_of([judged(judged_run([1, 2], day=2)), dropped]).state == "pass"
+    assert verdict_after([only_training, dropped]).state == "fail"
+    assert verdict_after([judged(judged_run([1, 2], day=2)), dropped]).state == "pass"
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_a_drop_in_bandwidth_stands_until_the_bandwidth_is_measured_again():
 def test_poor_scaling_stands_until_the_same_node_counts_are_measured(counts, state):
     """From 2 nodes to 4, a slow network looks fine."""
     failed = judged_run([1, 4], link=1e8)
-    assert standing_of([judged_run(counts, day=1), failed]).state == state
+    assert verdict_after([judged_run(counts, day=1), failed]).state == state
 
 
 def test_a_drop_stands_until_its_node_count_is_measured_again():
@@ -115,8 +115,8 @@ def test_a_drop_stands_until_its_node_count_is_measured_again():
         return run.model_copy(update={"checks": against_history(run, [judged_run([1, 2, 4])], 0.1)})
 
     dropped = judged(judged_run([1, 2, 4], day=1, slow_node=1))
-    assert standing_of([judged(judged_run([1, 4], day=2)), dropped]).state == "fail"
-    assert standing_of([judged(judged_run([2, 4], day=2)), dropped]).state == "pass"
+    assert verdict_after([judged(judged_run([1, 4], day=2)), dropped]).state == "fail"
+    assert verdict_after([judged(judged_run([2, 4], day=2)), dropped]).state == "pass"
 
 
 def crashed(workload, day=0):
@@ -128,20 +128,20 @@ def crashed(workload, day=0):
 
 @pytest.mark.parametrize(("workload", "state"), [("vgg16, batch 64, gpu", "fail"), ("resnet50, batch 64, gpu", "pass")])
 def test_a_crash_stands_until_its_workload_passes(workload, state):
-    assert standing_of([judged_run([1, 2], day=1), crashed(workload)]).state == state
+    assert verdict_after([judged_run([1, 2], day=1), crashed(workload)]).state == state
 
 
 def test_a_second_failure_of_one_check_outlasts_the_first(publish, results):
     module = publish().module
     runs = [judged_run([1, 2], module, 0, link=1e8), judged_run([1, 4], module, 1, link=1e8)]
     runs += [judged_run([1, 2], module, 2), judged_run([1, 4], module, 3)]
-    states = [record(results, run).standing.state for run in runs]
+    states = [record(results, run).verdict_so_far.state for run in runs]
     assert states == ["fail", "fail", "fail", "pass"]
 
 
 def test_a_crash_with_a_second_workload_outlasts_the_first():
     crashes = [crashed("vgg16, batch 64, gpu", day) for day in (3, 2, 1)] + [crashed("resnet50, batch 64, gpu")]
-    [latest] = standing_of([judged_run([1, 2], day=4), *crashes]).problems
+    [latest] = verdict_after([judged_run([1, 2], day=4), *crashes]).problems
     assert (latest.check.reason, latest.others) == ("no memory on day 3", [])
 
 
@@ -150,19 +150,19 @@ def test_a_drop_in_bandwidth_stands_although_training_was_timed_on_as_many_nodes
         return run.model_copy(update={"checks": against_history(run, [judged_run([1, 4, 8]), judged_run([1, 4])], 0.1)})
 
     dropped = judged(judged_run([1, 4], day=1, link=1e8).model_copy(update={"series": []}))
-    assert standing_of([judged(judged_run([1, 4, 8], day=2)), dropped]).state == "fail"
+    assert verdict_after([judged(judged_run([1, 4, 8], day=2)), dropped]).state == "fail"
 
 
 def test_a_crash_that_happens_again_is_shown_as_it_was_last():
-    [latest] = standing_of([crashed("vgg16, batch 8, gpu", day) for day in (1, 0)]).problems
+    [latest] = verdict_after([crashed("vgg16, batch 8, gpu", day) for day in (1, 0)]).problems
     assert latest.check.reason == "no memory on day 1"
 
 
 def test_the_command_that_checks_again_repeats_what_failed():
-    [crash] = standing_of([crashed("vgg16, batch 8, gpu")]).problems
+    [crash] = verdict_after([crashed("vgg16, batch 8, gpu")]).problems
     assert rerun_command("B", "default", crash) == "hvdkit verify B --nodes 1,2 -S model=vgg16 -S batch=8"
     assert "--nodes 1 " in rerun_command("B", "default", crash.model_copy(update={"nodes": 1}))
-    [slow] = standing_of([judged_run([1, 2, 4], link=1e8).model_copy(update={"sweeps": []})]).problems[-1:]
+    [slow] = verdict_after([judged_run([1, 2, 4], link=1e8).model_copy(update={"sweeps": []})]).problems[-1:]
     assert "--nodes 1,2,4 " in rerun_command("B", "default", slow)
 
 
