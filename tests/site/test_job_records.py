@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from hvdkit.errors import InputError
-from hvdkit.site.queues.job_lookup import job_is_active, read_jobs
-from hvdkit.site.queues.job_record import UnknownJobError
+from hvdkit.site.schedulers.job_lookup import job_is_active, read_jobs
+from hvdkit.site.schedulers.job_record import UnknownJobError
 from support.job_answers import pbs_job, sacct, scontrol_job
 from support.machine import write_program
 from support.schedulers import stand_in_commands

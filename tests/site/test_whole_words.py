@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from hvdkit.site.queues.survey import Survey
-from hvdkit.site.scheduler import detect_scheduler
+from hvdkit.site.schedulers.find import detect_scheduler
+from hvdkit.site.schedulers.survey import Survey
 from support.long_text import LONG_TEXTS, broken_words
 from support.machine import write_program
 

@@ -71,9 +71,9 @@ def _explain_logs(logs: list[Path], as_json: bool) -> int:
 def _explain_job(job_id: str, logs: list[Path], watch_seconds: int, as_json: bool) -> int:
     from hvdkit.cli.job_summary import as_data, as_text, if_no_findings
     from hvdkit.diagnose.job.explain_job import explain_jobs
-    from hvdkit.site.queues.job_lookup import read_jobs
-    from hvdkit.site.queues.job_record import UnknownJobError
-    from hvdkit.site.scheduler import detect_scheduler
+    from hvdkit.site.schedulers.find import detect_scheduler
+    from hvdkit.site.schedulers.job_lookup import read_jobs
+    from hvdkit.site.schedulers.job_record import UnknownJobError
 
     if unusable := next((log for log in logs if not os.path.isfile(log)), None):
         raise InputError(f"{unusable}: not a file. Beside --job, each LOG is one of the job's output files.")

@@ -64,8 +64,8 @@ def job(
     from hvdkit.jobs.staging import archive_of
     from hvdkit.publish.usage import JOB_SCRIPT
     from hvdkit.site.folders import Folders
-    from hvdkit.site.scheduler import detect_scheduler
-    from hvdkit.site.scheduler_table import LOCAL, schedulers
+    from hvdkit.site.schedulers.find import detect_scheduler
+    from hvdkit.site.schedulers.table import LOCAL, schedulers
 
     module, command = _module_and_command(words or [])
     limit = seconds(time, "--time")

@@ -67,7 +67,7 @@ def remove(
 
 def _refuse_if_jobs_need(builds: list["Build"], store: "Prefix", site: "Site") -> None:
     from hvdkit.jobs.dependent_jobs import dependent_jobs
-    from hvdkit.site.scheduler import detect_scheduler
+    from hvdkit.site.schedulers.find import detect_scheduler
 
     scheduler = site.scheduler.kind if "kind" in site.scheduler.model_fields_set else detect_scheduler()
     try:

@@ -42,7 +42,7 @@ def tune(
     from hvdkit.jobs.saved_tuning import Tunings
     from hvdkit.jobs.selected_build import SelectedBuild
     from hvdkit.results.store import Results
-    from hvdkit.site.scheduler_table import LOCAL
+    from hvdkit.site.schedulers.table import LOCAL
     from hvdkit.verify import tune as tuning
 
     if apply and forget:

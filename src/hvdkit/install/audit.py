@@ -15,7 +15,7 @@ from hvdkit.probe.extension import Extension, probe_extension
 from hvdkit.probe.mpi import start_plain_ranks
 from hvdkit.process import Environ, Words
 from hvdkit.publish.manifest import Audit
-from hvdkit.site.scheduler import submit_command
+from hvdkit.site.schedulers.find import submit_command
 from hvdkit.site.shell import clean_env, environment_after
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.jobs.job import Job
 from hvdkit.process import capture
-from hvdkit.site.queues.survey import whole_number
-from hvdkit.site.scheduler import how_to_verify
-from hvdkit.site.scheduler_table import schedulers
+from hvdkit.site.schedulers.find import how_to_verify
+from hvdkit.site.schedulers.survey import whole_number
+from hvdkit.site.schedulers.table import schedulers
 
 
 @dataclass(frozen=True)

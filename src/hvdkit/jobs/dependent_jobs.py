@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 from hvdkit.publish.build_folders import Build
 from hvdkit.publish.prefix import Prefix
 from hvdkit.publish.usage import VERIFY, Use
-from hvdkit.site.queues.active_jobs import ActiveJob, active_jobs, batch_script
+from hvdkit.site.schedulers.active_jobs import ActiveJob, active_jobs, batch_script
 
 RECENTLY = timedelta(days=14)
 

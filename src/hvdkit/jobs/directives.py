@@ -3,7 +3,7 @@
 from hvdkit.jobs.job import Job
 from hvdkit.jobs.option_words import Option, as_directive, as_searchable_text, filled_in, split_into_options
 from hvdkit.site.model import Partition, Site
-from hvdkit.site.scheduler_table import JobOption, Submitting, submitting
+from hvdkit.site.schedulers.table import JobOption, Submitting, submitting
 from hvdkit.site.values import memory_mib
 
 

@@ -4,8 +4,8 @@ import logging
 
 from hvdkit.jobs.option_words import Option, as_searchable_text
 from hvdkit.site.model import Partition, Site
-from hvdkit.site.queues.survey import NodeKind, Queue
-from hvdkit.site.scheduler_table import schedulers, submitting
+from hvdkit.site.schedulers.survey import NodeKind, Queue
+from hvdkit.site.schedulers.table import schedulers, submitting
 from hvdkit.site.values import NO_REQUEST, memory_size
 
 log = logging.getLogger(__name__)

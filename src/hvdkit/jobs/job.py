@@ -7,7 +7,7 @@ from hvdkit.jobs.launch import with_sizes
 from hvdkit.jobs.request import SITE_DEFAULTS, JobRequest
 from hvdkit.record import Record
 from hvdkit.settings import Setting
-from hvdkit.site.scheduler_table import SchedulerRow, Submitting, schedulers, submitting
+from hvdkit.site.schedulers.table import SchedulerRow, Submitting, schedulers, submitting
 
 
 class Layout(Record):

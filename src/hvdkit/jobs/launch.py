@@ -12,7 +12,7 @@ from hvdkit.errors import InputError
 from hvdkit.publish import quoting
 from hvdkit.site.model import Overrides
 from hvdkit.site.mpi import Mpi
-from hvdkit.site.scheduler_table import schedulers
+from hvdkit.site.schedulers.table import schedulers
 from hvdkit.site.shell import SYSTEM_PATH
 
 _SIZE = re.compile(r"\{(nodes|ranks|ranks_per_node|cores_per_rank)\}")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from hvdkit.jobs.allocation import Allocation, current_allocation
 from hvdkit.jobs.pmi import offered_pmis, slurms_pmi2_library
-from hvdkit.site.queues.survey import Survey
-from hvdkit.site.scheduler import survey_queues
-from hvdkit.site.scheduler_table import schedulers
+from hvdkit.site.schedulers.find import survey_queues
+from hvdkit.site.schedulers.survey import Survey
+from hvdkit.site.schedulers.table import schedulers
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 
 from hvdkit.errors import InputError
-from hvdkit.site.scheduler_table import Submitting
+from hvdkit.site.schedulers.table import Submitting
 
 Option = list[str]  # its name and its value, as one word or two
 

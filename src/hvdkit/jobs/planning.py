@@ -15,7 +15,7 @@ from hvdkit.jobs.saved_tuning import Tuning
 from hvdkit.jobs.variables import job_variables, speed_settings
 from hvdkit.publish.manifest import Manifest
 from hvdkit.site.model import Overrides, Partition, Site
-from hvdkit.site.scheduler_table import LOCAL, submitting
+from hvdkit.site.schedulers.table import LOCAL, submitting
 
 
 def plan_jobs(

@@ -5,7 +5,7 @@ import shlex
 from hvdkit.errors import InputError
 from hvdkit.jobs.job import Job
 from hvdkit.publish.manifest import Manifest
-from hvdkit.site.queues.job_record import PROFILE_FOLDER_PREFIX
+from hvdkit.site.schedulers.job_record import PROFILE_FOLDER_PREFIX
 
 PROFILE_VARIABLE = "HOROVOD_PROFILE"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.jobs.option_words import Option, filled_in, split_into_options
 from hvdkit.jobs.request import INDEX, JobRequest
-from hvdkit.site.scheduler_table import JobOption, Submitting, submitting
+from hvdkit.site.schedulers.table import JobOption, Submitting, submitting
 
 log = logging.getLogger(__name__)
 

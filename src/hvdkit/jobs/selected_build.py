@@ -15,9 +15,9 @@ from hvdkit.jobs.variables import changed_since_the_build
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.prefix import Prefix
 from hvdkit.site.model import Scheduler, Site
-from hvdkit.site.queues.entries import partition_entries
-from hvdkit.site.scheduler import detect_scheduler
-from hvdkit.site.scheduler_table import LOCAL, submitting
+from hvdkit.site.schedulers.entries import partition_entries
+from hvdkit.site.schedulers.find import detect_scheduler
+from hvdkit.site.schedulers.table import LOCAL, submitting
 
 log = logging.getLogger(__name__)
 

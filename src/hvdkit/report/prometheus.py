@@ -13,7 +13,7 @@ from hvdkit.results.nodes import NodeStatus, suspects_among
 from hvdkit.results.runs import Verdict
 from hvdkit.results.status import ModuleStatus
 from hvdkit.site.model import Site
-from hvdkit.site.scheduler_table import LOCAL
+from hvdkit.site.schedulers.table import LOCAL
 
 _PLACE = ["module", "partition"]
 

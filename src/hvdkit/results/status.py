@@ -15,7 +15,7 @@ from hvdkit.results.nodes import NodeStatus, node_statuses, suspects_among
 from hvdkit.results.runs import PartitionVerdict, Run, Series, State, Sweep
 from hvdkit.results.store import Results, results_name
 from hvdkit.results.verdict import verdict_after, with_manifest_damage
-from hvdkit.site.scheduler_table import LOCAL
+from hvdkit.site.schedulers.table import LOCAL
 from hvdkit.site.values import suggestion
 
 RUNS_SHOWN = 30  # the files of older runs are not read

@@ -7,7 +7,7 @@ from hvdkit.probe.toolchain import probe_gpus
 from hvdkit.site.draft_mpis import draft_mpis
 from hvdkit.site.model import FORMAT
 from hvdkit.site.module_catalogue import ModuleCatalogue, version_numbers
-from hvdkit.site.scheduler import draft_scheduler
+from hvdkit.site.schedulers.find import draft_scheduler
 
 _CUDA_MODULE = re.compile(r"(?i)(.*/)?cuda(toolkit|-toolkit|[\d.]*/toolkit)?/\d[^/]*")
 _CUDA_OF_THE_STACKS = 12  # the major release of the stacks in envs/

@@ -10,7 +10,7 @@ from hvdkit.errors import InputError
 from hvdkit.formats import StoredFormat
 from hvdkit.record import Record
 from hvdkit.site.quantities import Minutes, Share
-from hvdkit.site.scheduler_table import LOCAL, schedulers
+from hvdkit.site.schedulers.table import LOCAL, schedulers
 from hvdkit.site.values import (
     Architectures,
     CpuTarget,

@@ -9,7 +9,7 @@ from hvdkit.record import Record
 from hvdkit.site.families import Family, families, family_named
 from hvdkit.site.model import MpiEntry, Site
 from hvdkit.site.mpi import Mpi
-from hvdkit.site.scheduler import detect_scheduler, submit_command
+from hvdkit.site.schedulers.find import detect_scheduler, submit_command
 from hvdkit.site.values import absolute, squashed, suggestion
 
 

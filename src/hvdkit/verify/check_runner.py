@@ -12,7 +12,7 @@ from hvdkit.jobs.selected_build import SelectedBuild
 from hvdkit.publish.benchmarks import find_benchmarks
 from hvdkit.results.check_names import tags
 from hvdkit.results.store import Results, folder_name
-from hvdkit.site.scheduler_table import LOCAL
+from hvdkit.site.schedulers.table import LOCAL
 from hvdkit.spec.options import DIRECT_ROUTE
 from hvdkit.verify.check_variables import require_known_variables
 from hvdkit.verify.options import VerifyOptions, site_variables

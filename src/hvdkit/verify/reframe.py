@@ -18,7 +18,7 @@ from hvdkit.jobs.job import Job
 from hvdkit.jobs.selected_build import SelectedBuild
 from hvdkit.publish.usage import VERIFY
 from hvdkit.resources import CHECKS
-from hvdkit.site.scheduler_table import LOCAL
+from hvdkit.site.schedulers.table import LOCAL
 from hvdkit.site.values import node_counts
 from hvdkit.verify.check_values import as_reframe_reads_them
 from hvdkit.verify.config import partition_id, reframe_config

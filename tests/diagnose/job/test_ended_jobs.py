@@ -7,7 +7,7 @@ import pytest
 
 from hvdkit.diagnose.job.explain_job import explain_job, explain_jobs
 from hvdkit.diagnose.job.output import read_output
-from hvdkit.site.queues.job_record import Attempt, JobRecord
+from hvdkit.site.schedulers.job_record import Attempt, JobRecord
 
 TRAINING = "0: epoch 1\n"
 STOPPED = (

@@ -9,7 +9,7 @@ from hvdkit.diagnose.job import explain_job
 from hvdkit.diagnose.job.rank import Operation, Rank
 from hvdkit.diagnose.job.stall import judge
 from hvdkit.diagnose.job.watch import Observation
-from hvdkit.site.queues.job_record import Attempt, JobRecord
+from hvdkit.site.schedulers.job_record import Attempt, JobRecord
 
 MPI_OPS = "/env/lib/python3.12/site-packages/horovod/torch/mpi_ops.py"
 IN_ALLREDUCE = [(MPI_OPS, 1290, "synchronize"), (MPI_OPS, 260, "allreduce"), ("/home/a/train.py", 7, "<module>")]

@@ -10,7 +10,7 @@ from hvdkit.diagnose.finding import Finding, Severity
 from hvdkit.probe.launcher import probe_launcher
 from hvdkit.site.families import Variable
 from hvdkit.site.own_launcher import why_no_launcher
-from hvdkit.site.scheduler import submit_command
+from hvdkit.site.schedulers.find import submit_command
 from hvdkit.site.shell import SYSTEM_PATH
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from hvdkit.diagnose.finding import Finding, Severity
 from hvdkit.diagnose.job.ending import ended_by_scheduler, evidence_of
 from hvdkit.diagnose.job.output import Part, explain_parts, with_nodes_from
-from hvdkit.site.queues.job_record import Attempt, JobRecord
-from hvdkit.site.queues.slurm_nodes import with_failed_nodes
+from hvdkit.site.schedulers.job_record import Attempt, JobRecord
+from hvdkit.site.schedulers.slurm_nodes import with_failed_nodes
 
 _ATTEMPTS_SHOWN = 5
 

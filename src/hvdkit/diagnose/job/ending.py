@@ -5,7 +5,7 @@ import signal
 from hvdkit.diagnose.finding import Finding
 from hvdkit.diagnose.job import words
 from hvdkit.diagnose.job.output import RankEnd
-from hvdkit.site.queues.job_record import Attempt, JobRecord
+from hvdkit.site.schedulers.job_record import Attempt, JobRecord
 
 _MORE_MEMORY = {
     "slurm": "Ask for more memory (#SBATCH --mem=0 takes all of each node's)",

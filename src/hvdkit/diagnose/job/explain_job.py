@@ -17,8 +17,8 @@ from hvdkit.diagnose.job.slowness import explain_profile
 from hvdkit.diagnose.job.stall import Verdict, judge
 from hvdkit.diagnose.job.unread_output import as_the_owner, missing_output, reused_files, reused_output
 from hvdkit.diagnose.job.watch import watch_job
-from hvdkit.site.queues.job_record import PROFILE_FOLDER_PREFIX, JobRecord, timestamp
-from hvdkit.site.queues.slurm_nodes import with_failed_nodes
+from hvdkit.site.schedulers.job_record import PROFILE_FOLDER_PREFIX, JobRecord, timestamp
+from hvdkit.site.schedulers.slurm_nodes import with_failed_nodes
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from typing import BinaryIO, cast
 
 from hvdkit.diagnose.explain import Explanation, explain
 from hvdkit.diagnose.scan import Scan
-from hvdkit.site.queues.job_record import Attempt, JobRecord, State
+from hvdkit.site.schedulers.job_record import Attempt, JobRecord, State
 
 _BLOCK_BYTES = 1 << 20
 _JOB_ENDS = re.compile(rb"\*\*\* JOB \S+ ON \S+ CANCELLED AT|=>> PBS: job killed")

@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from hvdkit.diagnose.finding import Finding
-from hvdkit.site.queues.job_record import JobRecord
+from hvdkit.site.schedulers.job_record import JobRecord
 
 
 def why_pending(job: JobRecord) -> Finding:

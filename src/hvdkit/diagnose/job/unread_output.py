@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hvdkit.diagnose.finding import Finding
 from hvdkit.diagnose.job.output import Output
-from hvdkit.site.queues.job_record import JobRecord, timestamp
+from hvdkit.site.schedulers.job_record import JobRecord, timestamp
 
 # Ranks print while they are being stopped, PBS copies the output back, and a file server has its own clock.
 _SECONDS_OF_WRITING_AFTER_THE_END = 300

@@ -17,8 +17,8 @@ from ClusterShell.NodeSet import NodeSet
 from hvdkit.diagnose.job.rank import Rank
 from hvdkit.probe.run import SCRIPTS, Reply, ask, reply_from
 from hvdkit.process import capture
-from hvdkit.site.queues.job_record import WATCHING_STEP_NAME, JobRecord
-from hvdkit.site.scheduler_table import schedulers
+from hvdkit.site.schedulers.job_record import WATCHING_STEP_NAME, JobRecord
+from hvdkit.site.schedulers.table import schedulers
 
 _SECONDS_TO_START_AND_ANSWER = 30
 _SSH_CONNECTIONS = 256

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ClusterShell.NodeSet import NodeSet
 
-from hvdkit.site.queues.job_record import JobRecord
+from hvdkit.site.schedulers.job_record import JobRecord
 
 _SCRIPT_BYTES_READ = 1 << 16
 _NO_ARRAY_INDEX = "4294967294"  # what Slurm puts for %a in a job that isn't part of an array

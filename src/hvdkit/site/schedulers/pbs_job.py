@@ -6,7 +6,7 @@ from pathlib import Path
 from ClusterShell.NodeSet import NodeSet
 
 from hvdkit.errors import InputError
-from hvdkit.site.queues.job_record import (
+from hvdkit.site.schedulers.job_record import (
     Attempt,
     JobRecord,
     State,
@@ -15,7 +15,7 @@ from hvdkit.site.queues.job_record import (
     scheduler_answer,
     size_mib,
 )
-from hvdkit.site.queues.pbs import Attributes, attribute_records
+from hvdkit.site.schedulers.pbs_queues import Attributes, attribute_records
 
 _JOB_ID = re.compile(r"\d{1,12}(?:\[\d{0,10}\])?(?:\.[\w.@:-]+)?", re.ASCII)
 _UNKNOWN = "Unknown Job Id|Job has finished|not configured to maintain job history"

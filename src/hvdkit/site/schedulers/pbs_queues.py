@@ -4,7 +4,7 @@ import getpass
 import re
 from collections import defaultdict
 
-from hvdkit.site.queues.survey import NodeKind, Queue, Survey, whole_number
+from hvdkit.site.schedulers.survey import NodeKind, Queue, Survey, whole_number
 
 Attributes = dict[str, str]
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from hvdkit.process import capture
-from hvdkit.site.queues.job_record import scheduler_answer
+from hvdkit.site.schedulers.job_record import scheduler_answer
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from hvdkit.site.queues.job_record import (
+from hvdkit.site.schedulers.job_record import (
     WATCHING_STEP_NAME,
     Attempt,
     JobRecord,
@@ -13,8 +13,8 @@ from hvdkit.site.queues.job_record import (
     scheduler_answer,
     size_mib,
 )
-from hvdkit.site.queues.slurm_fields import exit_code_and_signal, if_known, memory_in, state_of
-from hvdkit.site.queues.slurm_output import output_files
+from hvdkit.site.schedulers.slurm_fields import exit_code_and_signal, if_known, memory_in, state_of
+from hvdkit.site.schedulers.slurm_output import output_files
 
 Row = dict[str, str]
 

@@ -1,9 +1,9 @@
 """Asks a scheduler about a job, by its id."""
 
 from hvdkit.errors import InputError
-from hvdkit.site.queues import pbs_job, slurm_job
-from hvdkit.site.queues.job_record import JobRecord
-from hvdkit.site.scheduler_table import schedulers
+from hvdkit.site.schedulers import pbs_job, slurm_job
+from hvdkit.site.schedulers.job_record import JobRecord
+from hvdkit.site.schedulers.table import schedulers
 
 _WITH_HISTORY = {"slurm": slurm_job.slurm_jobs, "pbs": pbs_job.pbs_jobs}
 _IN_THE_QUEUE = {"slurm": slurm_job.jobs_in_controller, "pbs": pbs_job.jobs_in_server}

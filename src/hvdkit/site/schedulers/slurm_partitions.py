@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from hvdkit.site.queues.survey import NodeKind, Queue, Survey, whole_number
+from hvdkit.site.schedulers.survey import NodeKind, Queue, Survey, whole_number
 
 Fields = dict[str, str]
 

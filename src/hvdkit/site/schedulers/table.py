@@ -1,4 +1,4 @@
-"""The scheduler table, `schedulers.yml` beside this file, whose header explains the columns."""
+"""The scheduler table, `table.yml` beside this file, whose header explains the columns."""
 
 import functools
 import re
@@ -119,7 +119,7 @@ class SchedulerRow(Record):
 
 @functools.cache
 def schedulers() -> dict[str, SchedulerRow]:
-    table = yaml.load(Path(__file__).with_name("schedulers.yml").read_bytes(), yaml.CSafeLoader)
+    table = yaml.load(Path(__file__).with_name("table.yml").read_bytes(), yaml.CSafeLoader)
     return {name: SchedulerRow(**row) for name, row in table.items()}
 
 

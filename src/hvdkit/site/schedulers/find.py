@@ -6,11 +6,11 @@ import shutil
 
 from hvdkit.process import capture
 from hvdkit.site.model import Partition
-from hvdkit.site.queues.entries import partition_entries
-from hvdkit.site.queues.pbs import survey_pbs, survey_torque
-from hvdkit.site.queues.slurm import survey_slurm
-from hvdkit.site.queues.survey import Survey
-from hvdkit.site.scheduler_table import LOCAL, schedulers
+from hvdkit.site.schedulers.entries import partition_entries
+from hvdkit.site.schedulers.pbs_queues import survey_pbs, survey_torque
+from hvdkit.site.schedulers.slurm_partitions import survey_slurm
+from hvdkit.site.schedulers.survey import Survey
+from hvdkit.site.schedulers.table import LOCAL, schedulers
 from hvdkit.text import whole_words
 
 _QUEUE_READERS = {"slurm": survey_slurm, "pbs": survey_pbs, "torque": survey_torque}

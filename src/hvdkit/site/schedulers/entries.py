@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from hvdkit.site.model import Partition
-from hvdkit.site.queues.survey import NodeKind, Queue, Survey
+from hvdkit.site.schedulers.survey import NodeKind, Queue, Survey
 from hvdkit.site.values import NO_REQUEST, memory_size
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from ClusterShell.NodeSet import NodeSet
 
 from hvdkit.errors import InputError
-from hvdkit.site.queues.job_record import Attempt, JobRecord, scheduler_answer
+from hvdkit.site.schedulers.job_record import Attempt, JobRecord, scheduler_answer
 
 # The controller ends a node's jobs as it marks the node down, but requeues them only once their processes have gone.
 _SECONDS_UNTIL_THE_END = range(-2, 61)

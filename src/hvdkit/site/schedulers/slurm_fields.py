@@ -2,7 +2,7 @@
 
 import re
 
-from hvdkit.site.queues.job_record import State, size_mib
+from hvdkit.site.schedulers.job_record import State, size_mib
 
 _STATES: dict[State, str] = {
     "pending": "PENDING CONFIGURING REQUEUE_FED REQUEUE_HOLD RESV_DEL_HOLD SPECIAL_EXIT",
