@@ -73,3 +73,10 @@ def test_the_package_depends_only_on_what_it_uses():
     imported = {canonicalize_name(name) for module in foreign(ROOT / "src") for name in providers.get(module, [])}
     run_as_programs = {"pip", "py-spy"}
     assert {canonicalize_name(each.name) for each in declared if not each.marker} - imported == run_as_programs
+
+
+def test_only_a_schedulers_own_object_knows_which_it_is():
+    package = ROOT / "src" / "hvdkit"
+    asks = re.compile(r"""(scheduler|kind)(\.name)? (==|!=|in) \(?["'](slurm|pbs|torque)""")
+    asking = [path for path in package.rglob("*.py") if asks.search(path.read_text())]
+    assert [path for path in asking if path.parent.name != "schedulers"] == []

@@ -13,6 +13,7 @@ from hvdkit.jobs.planning import plan_jobs
 from hvdkit.publish.manifest import read_manifest
 from hvdkit.site.families import families
 from hvdkit.site.model import Overrides, Site
+from hvdkit.site.schedulers.find import scheduler_named
 from support.commands import hvdkit, run
 
 PBS_SITE = """
@@ -55,9 +56,9 @@ def test_an_mpi_with_no_launcher_borrows_none_and_uses_srun_only_inside_a_job(pl
     assert launch_alone(mpi, Overrides(launcher="srun -p debug")) == ["srun", "-p", "debug"]
     options = {"pmi": None, "bind": False, "variables": []}
     with pytest.raises(InputError, match="Ranks can't start on this host: it has no mpiexec"):
-        launch_line(mpi, "local", Overrides(), **options)
+        launch_line(mpi, scheduler_named("local"), Overrides(), **options)
     monkeypatch.setenv("SLURM_JOB_ID", "7")
-    assert launch_line(mpi, "local", Overrides(), **options) == ["srun", "--mpi=pmi2", "-n", "{ranks}"]
+    assert launch_line(mpi, scheduler_named("local"), Overrides(), **options) == ["srun", "--mpi=pmi2", "-n", "{ranks}"]
 
 
 @pytest.mark.parametrize("family", families())
@@ -123,7 +124,7 @@ def test_the_real_launchers_take_their_pbs_options(request, workspace, install, 
     """On this host, with the line for a scheduler that has no launcher or file of hosts."""
     build = request.getfixturevalue(install)
     mpi = read_manifest(build.folder / "manifest.json").plan.mpi
-    words = launch_line(mpi, "gridengine", Overrides(), pmi=None, bind=bind, variables=["PATH"])
+    words = launch_line(mpi, scheduler_named("gridengine"), Overrides(), pmi=None, bind=bind, variables=["PATH"])
     words = with_sizes(words, nodes=1, ranks=1, ranks_per_node=1, cores_per_rank=1)
     said = build.run(*words, "sh", "-c", "hostname; command -v python3").stdout.split()
     assert said == [socket.gethostname(), str(build.python.with_name("python3"))]

@@ -5,11 +5,15 @@ from pathlib import Path
 import pytest
 
 from hvdkit.errors import InputError
-from hvdkit.site.schedulers.job_lookup import job_is_active, read_jobs
+from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.schedulers.job_record import UnknownJobError
 from support.job_answers import pbs_job, sacct, scontrol_job
 from support.machine import write_program
 from support.schedulers import stand_in_commands
+
+
+def read_jobs(scheduler, job_id):
+    return scheduler_named(scheduler).read_jobs(job_id)
 
 
 @pytest.fixture
@@ -20,14 +24,14 @@ def answers(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("state", "active"), [("PENDING", True), ("COMPLETING", True), ("TIMEOUT", False)])
 def test_a_job_is_active_until_it_has_left_its_nodes(answers, state, active):
     answers({"scontrol": scontrol_job(JobState=state)})
-    assert job_is_active("slurm", "7") is active
+    assert read_jobs("slurm", "7")[0].is_active is active
 
 
 def test_a_scheduler_that_is_down_is_not_taken_to_have_forgotten_the_job(answers, tmp_path):
     answers({})
     write_program(tmp_path / "bin" / "scontrol", "echo 'Unable to contact slurm controller' >&2; exit 1")
     with pytest.raises(InputError, match="Unable to contact") as raised:
-        job_is_active("slurm", "7")
+        read_jobs("slurm", "7")
     assert not isinstance(raised.value, UnknownJobError)
 
 

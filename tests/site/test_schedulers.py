@@ -7,8 +7,8 @@ import tomlkit
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from hvdkit.site.draft import draft_scheduler
 from hvdkit.site.model import Site
-from hvdkit.site.schedulers.find import draft_scheduler
 from support.commands import hvdkit, refusal
 from support.machine import write_program
 from support.schedulers import slurm_answers, slurm_node, stand_in_commands

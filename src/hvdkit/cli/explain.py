@@ -72,7 +72,6 @@ def _explain_job(job_id: str, logs: list[Path], watch_seconds: int, as_json: boo
     from hvdkit.cli.job_summary import as_data, as_text, if_no_findings
     from hvdkit.diagnose.job.explain_job import explain_jobs
     from hvdkit.site.schedulers.find import detect_scheduler
-    from hvdkit.site.schedulers.job_lookup import read_jobs
     from hvdkit.site.schedulers.job_record import UnknownJobError
 
     if unusable := next((log for log in logs if not os.path.isfile(log)), None):
@@ -82,7 +81,7 @@ def _explain_job(job_id: str, logs: list[Path], watch_seconds: int, as_json: boo
             if unpacker := _unpacker_for(file):
                 raise InputError(f"{log}: this file is compressed. Unpack it first: {unpacker} LOG > FILE")
     try:
-        jobs = read_jobs(detect_scheduler(), job_id)
+        jobs = detect_scheduler().read_jobs(job_id)
     except UnknownJobError as error:
         number = job_id.partition(".")[0]
         nearby = [*Path().glob(f"slurm-{glob.escape(number)}.out"), *Path().glob(f"*.[oe]{glob.escape(number)}")]

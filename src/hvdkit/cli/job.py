@@ -2,7 +2,8 @@ import os
 import re
 import shlex
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
@@ -12,6 +13,7 @@ from hvdkit.cli.output import show, show_json
 from hvdkit.errors import InputError
 
 _SIGNAL_BEFORE = "2m"
+_Value = TypeVar("_Value")
 
 
 def job(
@@ -64,8 +66,9 @@ def job(
     from hvdkit.jobs.staging import archive_of
     from hvdkit.publish.usage import JOB_SCRIPT
     from hvdkit.site.folders import Folders
-    from hvdkit.site.schedulers.find import detect_scheduler
-    from hvdkit.site.schedulers.table import LOCAL, schedulers
+    from hvdkit.site.schedulers.find import scheduler_of
+    from hvdkit.site.schedulers.table import usual_name
+    from hvdkit.site.values import memory_mib
 
     module, command = _module_and_command(words or [])
     limit = seconds(time, "--time")
@@ -73,7 +76,7 @@ def job(
     request = JobRequest(
         name=name,
         account=account,
-        memory_mib=None if mem is None else _memory_mib(mem),
+        memory_mib=None if mem is None else _parsed(memory_mib, mem, "--mem"),
         gpus_per_node=gpus_per_node,
         ranks_per_node=ranks_per_node,
         output=output and os.path.expanduser(output),
@@ -85,16 +88,14 @@ def job(
         label=label,
         profile=profile,
     )
-    if scheduler and scheduler.lower() not in schedulers():
-        raise InputError(f"--scheduler: '{scheduler}' is not one of {', '.join(schedulers())}")
+    scheduler = scheduler and _parsed(usual_name, scheduler, "--scheduler")
     found_site, in_use = options.open_build_in_use(site, prefix, module)
     build = replace(SelectedBuild.of(found_site, in_use.prefix, in_use.manifest), request=request)
     if scheduler:
-        chosen = build.site.scheduler.model_copy(update={"kind": scheduler.lower()})
+        chosen = build.site.scheduler.model_copy(update={"kind": scheduler})
         build = replace(build, site=build.site.model_copy(update={"scheduler": chosen}))
     # Unlike a check, a job script is meant for the batch system even on one node.
-    batch = "kind" not in build.site.scheduler.model_fields_set and detect_scheduler() != LOCAL
-    plan = build.job(partition, across_nodes=batch or nodes > 1)
+    plan = build.job(partition, across_nodes=nodes > 1 or not scheduler_of(build.site).is_local)
     archive = archive_of(build.prefix, build.manifest, Folders.choose(build.site).cache) if stage else None
     script = job_script(
         *(build.prefix, build.manifest, plan, nodes, limit, command, archive),
@@ -104,19 +105,17 @@ def job(
     build.prefix.usage.note(build.manifest.build, JOB_SCRIPT)
     if json:
         runs = {"build": build.manifest.build, "environment": in_use.environment}
-        where = {"scheduler": plan.scheduler, "partition": plan.partition, **runs}
+        where = {"scheduler": plan.scheduler.name, "partition": plan.partition, **runs}
         show_json({"script": script, **where, "launcher": plan.launch_command(nodes), "settings": plan.defaults})
     else:
         show(script.removesuffix("\n"))
 
 
-def _memory_mib(size: str) -> int:
-    from hvdkit.site.values import memory_mib
-
+def _parsed(parse: Callable[[str], _Value], text: str, flag: str) -> _Value:
     try:
-        return memory_mib(size)
+        return parse(text)
     except ValueError as error:
-        raise InputError(f"--mem: {error}") from error
+        raise InputError(f"{flag}: {error}") from error
 
 
 def _directive_words(text: str) -> list[str]:

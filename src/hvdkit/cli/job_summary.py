@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from hvdkit.diagnose.job import words
 from hvdkit.diagnose.job.explain_job import JobExplanation
+from hvdkit.site.schedulers.find import scheduler_named
 
 
 def as_text(found: JobExplanation) -> str:
@@ -11,6 +12,7 @@ def as_text(found: JobExplanation) -> str:
     state = "running, and making progress" if found.makes_progress else attempt.state.replace("-", " ")
     if attempt.state == "failed" and (attempt.signal or attempt.exit_code):
         state += f" with signal {attempt.signal}" if attempt.signal else f" with exit code {attempt.exit_code}"
+    measured = scheduler_named(job.scheduler).wording.peak_memory_of
     rows = {
         "attempt": job.restarts and job.restarts + 1,
         "nodes": attempt.nodes,
@@ -19,7 +21,7 @@ def as_text(found: JobExplanation) -> str:
             job.time_limit_seconds and words.duration(job.time_limit_seconds),
         ),
         "memory": _with_limit(
-            attempt.peak_memory_mib and f"peak {words.memory(attempt.peak_memory_mib)}{_of_what(job.scheduler)}",
+            attempt.peak_memory_mib and f"peak {words.memory(attempt.peak_memory_mib)} in {measured}",
             job.memory_limit_mib and f"{words.memory(job.memory_limit_mib)} for the whole job",
         ),
         "output": attempt.nodes and ", ".join(map(str, job.output_files)),
@@ -42,7 +44,3 @@ def if_no_findings(found: JobExplanation) -> str:
 
 def _with_limit(used: object, limit: object) -> str:
     return "; ".join(str(part) for part in (used, limit and f"limit {limit}") if part)
-
-
-def _of_what(scheduler: str) -> str:
-    return " in the largest task" if scheduler == "slurm" else ""

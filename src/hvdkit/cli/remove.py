@@ -67,11 +67,10 @@ def remove(
 
 def _refuse_if_jobs_need(builds: list["Build"], store: "Prefix", site: "Site") -> None:
     from hvdkit.jobs.dependent_jobs import dependent_jobs
-    from hvdkit.site.schedulers.find import detect_scheduler
+    from hvdkit.site.schedulers.find import scheduler_of
 
-    scheduler = site.scheduler.kind if "kind" in site.scheduler.model_fields_set else detect_scheduler()
     try:
-        jobs = dependent_jobs(store, builds, scheduler)
+        jobs = dependent_jobs(store, builds, scheduler_of(site).name)
     except InputError as error:
         names = {build.build for build in builds}
         if any(use.job and use.build in names for use in store.usage.uses()):

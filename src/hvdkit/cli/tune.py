@@ -42,7 +42,6 @@ def tune(
     from hvdkit.jobs.saved_tuning import Tunings
     from hvdkit.jobs.selected_build import SelectedBuild
     from hvdkit.results.store import Results
-    from hvdkit.site.schedulers.table import LOCAL
     from hvdkit.verify import tune as tuning
 
     if apply and forget:
@@ -56,7 +55,7 @@ def tune(
         deleted = Tunings(build.prefix, build.manifest.module).forget(job.partition)
         message = f"Deleted the saved tuning of {target}." if deleted else f"You have saved no tuning for {target}."
         return show_json({**where, "forgotten": deleted}) if json else show(message)
-    nodes = nodes or (1 if job.scheduler == LOCAL else 2)
+    nodes = nodes or (1 if job.scheduler.is_local else 2)
     store = Results(build.site, build.prefix, results)
     outcome = tuning.tune(build, job, store, nodes=nodes, seconds=limit, framework=framework, variables=given)
     kept = tuning.keep(build, job, outcome) if apply and outcome.confirmed else None

@@ -44,7 +44,7 @@ class Outputs:
 
 
 def one_build(runner: CheckRunner, outputs: Outputs) -> bool:
-    verified, scheduler = verify(runner), runner.jobs[0].scheduler
+    verified, scheduler = verify(runner), runner.jobs[0].scheduler.name
     outputs.write_junit([*_suites(verified), *junit.node_suites(verified.suspects)], verified.logs)
     if outputs.json:
         show_json(summary.module_as_json(verified, scheduler))
@@ -54,7 +54,7 @@ def one_build(runner: CheckRunner, outputs: Outputs) -> bool:
 
 
 def all_modules(modules: AllModules, outputs: Outputs) -> bool:
-    night, scheduler = modules.verify(), modules.runners[0].jobs[0].scheduler if modules.runners else ""
+    night, scheduler = modules.verify(), modules.runners[0].jobs[0].scheduler.name if modules.runners else "local"
     suites = [suite for verified in night.modules for suite in _suites(verified)]
     outputs.write_junit([*suites, *junit.node_suites(night.suspects)], night.logs)
     if outputs.json:
@@ -69,9 +69,9 @@ def nodes(runner: CheckRunner, names: list[str], outputs: Outputs) -> bool:
     every_pair = [junit.failed_suite("every pair of nodes", checked.common_failure)] if checked.common_failure else []
     outputs.write_junit([*every_pair, *junit.node_suites(checked.nodes)], runner.folder)
     if outputs.json:
-        show_json(summary.nodes_as_json(checked, runner.folder))
+        show_json(summary.nodes_as_json(checked, runner.folder, runner.jobs[0].scheduler.name))
     else:
-        summary.show_nodes(checked, runner.folder)
+        summary.show_nodes(checked, runner.folder, runner.jobs[0].scheduler.name)
     return checked.state != "fail"
 
 

@@ -49,14 +49,14 @@ def night_as_json(night: Night, scheduler: str) -> dict[str, object]:
     }
 
 
-def nodes_as_json(checked: CheckedNodes, logs: Path) -> dict[str, object]:
+def nodes_as_json(checked: CheckedNodes, logs: Path, scheduler: str) -> dict[str, object]:
     return {
         "passed": checked.state != "fail",
         "verdict": checked.state,
         "logs": logs,
         "rounds": checked.rounds,
         "common_failure": checked.common_failure,
-        **suspects_as_json(suspects_among(checked.nodes), "slurm"),
+        **suspects_as_json(suspects_among(checked.nodes), scheduler),
         "nodes": [node.model_dump(mode="json") for node in checked.nodes],
     }
 
@@ -104,7 +104,7 @@ def show_night(night: Night, scheduler: str) -> None:
     show(f"Logs: {night.logs}")
 
 
-def show_nodes(checked: CheckedNodes, logs: Path) -> None:
+def show_nodes(checked: CheckedNodes, logs: Path, scheduler: str) -> None:
     healthy, undecided = ([node for node in checked.nodes if node.state == state] for state in ("healthy", "undecided"))
     if bandwidths := [node.bandwidth / 1e6 for node in healthy if node.bandwidth]:
         spread = f"{min(bandwidths):,.0f} to {max(bandwidths):,.0f} MB/s"
@@ -116,7 +116,7 @@ def show_nodes(checked: CheckedNodes, logs: Path) -> None:
     else:
         for reason in dict.fromkeys(node.reason for node in undecided):
             show(f"  UNDECIDED  {folded(node.node for node in undecided if node.reason == reason)}: {reason}")
-    _show_suspects(suspects := suspects_among(checked.nodes), "slurm")
+    _show_suspects(suspects := suspects_among(checked.nodes), scheduler)
     counts = f"{len(healthy)} healthy, {len(suspects)} suspect, {len(undecided)} undecided"
     show(f"{_WORDS[checked.state]}: {counts}. Rounds of pairs: {checked.rounds}.\nLogs: {logs}")
 

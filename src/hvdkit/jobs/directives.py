@@ -3,13 +3,14 @@
 from hvdkit.jobs.job import Job
 from hvdkit.jobs.option_words import Option, as_directive, as_searchable_text, filled_in, split_into_options
 from hvdkit.site.model import Partition, Site
-from hvdkit.site.schedulers.table import JobOption, Submitting, submitting
+from hvdkit.site.schedulers.find import scheduler_named
+from hvdkit.site.schedulers.table import JobOption, Submitting
 from hvdkit.site.values import memory_mib
 
 
 def site_directives(site: Site, partition: Partition, queue: str | None, site_options: list[Option]) -> list[str]:
     """The account, the queue, GPUs, memory and the site's own options: all that doesn't depend on a job's size."""
-    row = submitting(site.scheduler.kind)
+    row = scheduler_named(site.scheduler.kind).submit
     if row is None:
         return []
     memory = partition.memory_per_node and memory_mib(partition.memory_per_node)

@@ -4,8 +4,8 @@ import logging
 
 from hvdkit.jobs.option_words import Option, as_searchable_text
 from hvdkit.site.model import Partition, Site
+from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.schedulers.survey import NodeKind, Queue
-from hvdkit.site.schedulers.table import schedulers, submitting
 from hvdkit.site.values import NO_REQUEST, memory_size
 
 log = logging.getLogger(__name__)
@@ -13,16 +13,16 @@ log = logging.getLogger(__name__)
 
 def as_granted(site: Site, name: str, partition: Partition, queue: Queue | None, options: list[Option]) -> Partition:
     """`options` are the site's own for the job. If they name the queue, `queue` may be the wrong one."""
-    row = submitting(site.scheduler.kind)
+    scheduler = scheduler_named(site.scheduler.kind)
+    row = scheduler.submit
     if queue is None or row is None or not row.queue.is_needed(as_searchable_text(options)):
         return partition
     if row.node_sizes_are_limits:
-        scheduler = schedulers()[site.scheduler.kind].title
-        partition = _within_granted_cores(name, partition, queue, scheduler)
+        partition = _within_granted_cores(name, partition, queue, scheduler.title)
         is_respelt = partition.gpu_request is not None or site.scheduler.gpu_request is not None
         if partition.gpus_per_node and not is_respelt and _lists_no_gpus(queue):
             log.warning(
-                f"{scheduler} lists no GPUs in {queue.name}, and so will refuse a job that asks for them. "
+                f"{scheduler.title} lists no GPUs in {queue.name}, and so will refuse a job that asks for them. "
                 f'If its nodes do have GPUs, set `gpu_request = "{NO_REQUEST}"` in the site file.'
             )
     return _with_memory(partition, queue)

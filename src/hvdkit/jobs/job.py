@@ -3,11 +3,13 @@
 `hvdkit job` renders it as a script. `verify` and `tune` render it as ReFrame's configuration.
 """
 
+from hvdkit.errors import InputError
 from hvdkit.jobs.launch import with_sizes
 from hvdkit.jobs.request import SITE_DEFAULTS, JobRequest
 from hvdkit.record import Record
 from hvdkit.settings import Setting
-from hvdkit.site.schedulers.table import SchedulerRow, Submitting, schedulers, submitting
+from hvdkit.site.schedulers.scheduler import Scheduler
+from hvdkit.site.schedulers.table import Submitting
 
 
 class Layout(Record):
@@ -22,7 +24,7 @@ class Job(Record):
     """For any number of nodes, because one job of the checks launches at several sizes."""
 
     partition: str  # the site file's name for it
-    scheduler: str
+    scheduler: Scheduler
     queue: str | None  # the scheduler's name for the partition
     layout: Layout
     network: str | None
@@ -33,14 +35,9 @@ class Job(Record):
     request: JobRequest = SITE_DEFAULTS
 
     @property
-    def scheduler_row(self) -> SchedulerRow | None:
-        """None for a job on this host alone."""
-        return schedulers().get(self.scheduler)
-
-    @property
     def submitting(self) -> Submitting | None:
         """None for a job that isn't submitted, but runs where it is started."""
-        return submitting(self.scheduler)
+        return self.scheduler.submit
 
     @property
     def defaults(self) -> dict[str, str]:
@@ -59,3 +56,11 @@ class Job(Record):
 
     def launch_command(self, nodes: int) -> list[str]:
         return with_sizes(self.launcher, **self.sizes(nodes))
+
+    def check_allocation(self, nodes: int) -> None:
+        """Refuses to start ranks on a login node, or on more nodes than there are."""
+        title, advice = self.scheduler.title, self.scheduler.how_to_verify()
+        if advice and self.allocated_nodes is None:
+            raise InputError(f"This shell is not inside a parallel job of {title}.\n{advice}")
+        if self.allocated_nodes and nodes > self.allocated_nodes:
+            raise InputError(f"The run needs {nodes} nodes, but this {title} job has {self.allocated_nodes}.")

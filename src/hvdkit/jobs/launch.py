@@ -12,7 +12,8 @@ from hvdkit.errors import InputError
 from hvdkit.publish import quoting
 from hvdkit.site.model import Overrides
 from hvdkit.site.mpi import Mpi
-from hvdkit.site.schedulers.table import schedulers
+from hvdkit.site.schedulers.find import schedulers
+from hvdkit.site.schedulers.scheduler import Scheduler
 from hvdkit.site.shell import SYSTEM_PATH
 
 _SIZE = re.compile(r"\{(nodes|ranks|ranks_per_node|cores_per_rank)\}")
@@ -31,7 +32,7 @@ def launch_alone(mpi: Mpi, entry: Overrides) -> list[str]:
 
 def launch_line(
     mpi: Mpi,
-    scheduler: str,
+    scheduler: Scheduler,
     site: Overrides,
     *,
     pmi: str | None,
@@ -48,18 +49,16 @@ def launch_line(
     if site.launcher:
         words = [*site.launcher, *site.launcher_options]
         return words if "{ranks}" in " ".join(words) else [*words, "-n", "{ranks}"]
-    row = schedulers().get(scheduler)
-    if row is None:
+    if scheduler.is_local:
         labelling = launch.label if label and not mpi.why_no_launcher else []
         return [*_on_this_host(mpi, site), *labelling, *site.launcher_options, "-n", "{ranks}"]
-    if row.launcher and (pmi or not row.launcher_needs_a_pmi):
-        words = [*row.launcher.words, *(row.launcher.bound if bind else row.launcher.unbound), *row.launcher.last]
-        words += row.launcher.label if label else []
+    if (own := scheduler.launcher) and (pmi or not scheduler.launcher_needs_a_pmi):
+        words = [*own.words, *(own.bound if bind else own.unbound), *own.last, *(own.label if label else [])]
         return [*(word.replace("{pmi}", pmi or "") for word in words), *site.launcher_options]
     words = _own_launcher(mpi, launch.pbs if bind else launch.pbs_unbound or launch.pbs)
     words += launch.label if label else []
-    if launch.hosts_file and row.hosts_file and not any(map(_NAMES_HOSTS.match, site.launcher_options)):
-        words += [launch.hosts_file, f"${row.hosts_file}"]
+    if launch.hosts_file and scheduler.hosts_file and not any(map(_NAMES_HOSTS.match, site.launcher_options)):
+        words += [launch.hosts_file, f"${scheduler.hosts_file}"]
     forwarded = [word for name in dict.fromkeys(variables) if launch.forward for word in (launch.forward, name)]
     return [*words, *forwarded, *site.launcher_options, "-n", "{ranks}"]
 
@@ -82,8 +81,10 @@ def with_sizes(words: list[str], **sizes: int) -> list[str]:
 def _on_this_host(mpi: Mpi, site: Overrides) -> list[str]:
     if not mpi.why_no_launcher:
         return _own_launcher(mpi, mpi.row.launch.alone)
-    if "SLURM_JOB_ID" in os.environ:  # inside an allocation, srun submits nothing
-        return ["srun", f"--mpi={site.pmi or mpi.row.launch.pmi}"]
+    for scheduler in schedulers():  # inside an allocation, srun submits nothing
+        if scheduler.launcher and scheduler.launcher_needs_a_pmi and scheduler.job_variable in os.environ:
+            unsized = [word for word in scheduler.launcher.words if not _SIZE.search(word)]
+            return [word.replace("{pmi}", site.pmi or mpi.row.launch.pmi) for word in unsized]
     raise InputError(
         f"Ranks can't start on this host: {mpi.why_no_launcher}. Run this where the scheduler takes jobs, "
         f"or give the command that starts ranks as `launcher` under [mpi.{mpi.name}] in the site file."

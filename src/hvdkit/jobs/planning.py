@@ -6,7 +6,6 @@ from hvdkit.jobs.directives import site_directives
 from hvdkit.jobs.grant import as_granted
 from hvdkit.jobs.job import Job, Layout
 from hvdkit.jobs.launch import launch_line
-from hvdkit.jobs.offer import UNKNOWN, Offer
 from hvdkit.jobs.pmi import choose_pmi, pmi_settings
 from hvdkit.jobs.profiling import PROFILE_VARIABLE
 from hvdkit.jobs.request import SITE_DEFAULTS, JobRequest
@@ -15,7 +14,12 @@ from hvdkit.jobs.saved_tuning import Tuning
 from hvdkit.jobs.variables import job_variables, speed_settings
 from hvdkit.publish.manifest import Manifest
 from hvdkit.site.model import Overrides, Partition, Site
-from hvdkit.site.schedulers.table import LOCAL, submitting
+from hvdkit.site.schedulers.find import scheduler_named
+from hvdkit.site.schedulers.scheduler import Scheduler
+from hvdkit.site.schedulers.survey import Availability
+from hvdkit.site.schedulers.table import LOCAL
+
+UNKNOWN = Availability()  # as for a job script that is written away from its cluster
 
 
 def plan_jobs(
@@ -23,7 +27,7 @@ def plan_jobs(
     manifest: Manifest,
     partition: str | None,
     tunings: Mapping[str, Tuning] | None = None,
-    offer: Offer = UNKNOWN,
+    available: Availability = UNKNOWN,
     request: JobRequest = SITE_DEFAULTS,
 ) -> list[Job]:
     """One job for the named partition. With none named, one for each that has GPUs if the build uses them.
@@ -32,11 +36,11 @@ def plan_jobs(
     """
     partitions = site.partitions(partition)
     if not partitions:
-        return [_plan_job(site, manifest, None, Partition(), tunings, offer, request)]
+        return [_plan_job(site, manifest, None, Partition(), tunings, available, request)]
     uses_gpus = manifest.plan.gpu != "none" if request.gpus_per_node is None else request.gpus_per_node > 0
     suitable = {name: found for name, found in partitions.items() if bool(found.gpus_per_node) == uses_gpus}
     fitting = request.partitions_that_fit(suitable or partitions)
-    return [_plan_job(site, manifest, name, found, tunings, offer, request) for name, found in fitting.items()]
+    return [_plan_job(site, manifest, name, found, tunings, available, request) for name, found in fitting.items()]
 
 
 def _plan_job(
@@ -45,12 +49,12 @@ def _plan_job(
     name: str | None,
     partition: Partition,
     tunings: Mapping[str, Tuning] | None,
-    offer: Offer,
+    available: Availability,
     request: JobRequest,
 ) -> Job:
-    plan, scheduler = manifest.plan, site.scheduler.kind
-    queue = None if scheduler == LOCAL else partition.queue or name
-    name = name or (LOCAL if scheduler == LOCAL else "default")
+    plan, scheduler = manifest.plan, scheduler_named(site.scheduler.kind)
+    queue = None if scheduler.is_local else partition.queue or name
+    name = name or (LOCAL if scheduler.is_local else "default")
 
     # From the most general to the most specific, which wins.
     of_partition = [partition, partition.mpi.get(manifest.mpi_entry_name(site) or "", Overrides())]
@@ -61,17 +65,16 @@ def _plan_job(
         pmi=next((each.pmi for each in reversed(overrides) if each.pmi), None),
     )
     site_options = [*site.scheduler.options, *(word for each in overrides for word in each.scheduler_options)]
-    scheduler_options = with_request(site_options, request, scheduler)
-    partition = request.share_of(as_granted(site, name, partition, offer.survey.queue(queue), scheduler_options))
+    scheduler_options = with_request(site_options, request, scheduler.submit)
+    partition = request.share_of(as_granted(site, name, partition, available.survey.queue(queue), scheduler_options))
     layout = _layout(partition, scheduler)
-    pmi = choose_pmi(plan.mpi, launching, offer.pmis)
+    pmi = choose_pmi(plan.mpi, launching, available.pmis)
 
     for_speed = [] if tunings is None else speed_settings(plan, layout, tunings.get(name))
-    for_pmi = [] if launching.launcher else pmi_settings(plan.mpi, pmi, offer.pmi2_library)
+    for_pmi = [] if launching.launcher else pmi_settings(plan.mpi, pmi, available.pmi2_library)
     variables = job_variables(manifest, of_partition, [*for_pmi, *for_speed])
     for_ranks = [setting.name for setting in (*manifest.module_settings, *variables)]
-    row = submitting(scheduler)
-    for_ranks += [row.index_variable] if row and request.array else []
+    for_ranks += [scheduler.submit.index_variable] if scheduler.submit and request.array else []
     for_ranks += [PROFILE_VARIABLE] if request.profile else []
     return Job(
         partition=name,
@@ -90,12 +93,12 @@ def _plan_job(
             variables=for_ranks,
             label=request.label,
         ),
-        allocated_nodes=offer.allocation.nodes if offer.allocation else None,
+        allocated_nodes=available.allocation.nodes if available.allocation else None,
         request=request,
     )
 
 
-def _layout(partition: Partition, scheduler: str) -> Layout:
-    ranks = partition.ranks_per_node or partition.gpus_per_node or (2 if scheduler == LOCAL else 1)
+def _layout(partition: Partition, scheduler: Scheduler) -> Layout:
+    ranks = partition.ranks_per_node or partition.gpus_per_node or (2 if scheduler.is_local else 1)
     cores = partition.cores_per_node and max(1, partition.cores_per_node // ranks)
     return Layout(ranks_per_node=ranks, cores_per_rank=cores, gpus_per_node=partition.gpus_per_node)

@@ -1,30 +1,14 @@
 """Chooses the process management interface (PMI) through which srun introduces the ranks to each other."""
 
 import logging
-import re
-import shutil
 from pathlib import Path
 
 from hvdkit.errors import InputError
-from hvdkit.process import capture
 from hvdkit.settings import Setting, default
 from hvdkit.site.model import Overrides
 from hvdkit.site.mpi import Mpi
 
 log = logging.getLogger(__name__)
-
-_LIBRARY_FOLDERS = ("lib64", "lib", "lib/*-linux-gnu", "lib64/slurm*", "lib/slurm*")
-
-
-def offered_pmis() -> list[str] | None:
-    """Those that this Slurm was built with; None if it can't be asked."""
-    done = capture(["srun", "--mpi=list"], timeout=20)
-    # Before 22.05 the list goes to standard error, each line after `srun: `.
-    heading = re.search(r"MPI (?:plugin )?types are\.\.\.(.*)", done.stdout + done.stderr, re.DOTALL)
-    if heading is None:
-        return None
-    names = heading[1].replace("specific pmix plugin versions available:", "").replace("srun:", "")
-    return re.findall(r"\w+", names)
 
 
 def choose_pmi(mpi: Mpi, site: Overrides, offered: list[str] | None) -> str | None:
@@ -55,13 +39,3 @@ def pmi_settings(mpi: Mpi, pmi: str | None, pmi2_library: Path | None) -> list[S
     if variable and pmi == "pmi2" and pmi2_library:
         return [default(variable, pmi2_library, "without it, older releases of the MPI run each rank alone under srun")]
     return []
-
-
-def slurms_pmi2_library() -> Path | None:
-    """It lies with Slurm, if anywhere. PMIx once shipped a library of the same name, which needs its own server."""
-    if srun := shutil.which("srun"):
-        prefix = Path(srun).resolve().parents[1]
-        for library in (path for folder in _LIBRARY_FOLDERS for path in sorted(prefix.glob(f"{folder}/libpmi2.so.0"))):
-            if library.is_file() and b"PMIx_" not in library.read_bytes():
-                return library
-    return None

@@ -17,7 +17,7 @@ def profiling_commands(manifest: Manifest, job: Job) -> str:
             f"Build it again with: hvdkit install --like {shlex.quote(manifest.build)}"
         )
     # A script that isn't submitted has no job of its own, so its process id keeps two runs apart.
-    number = f"${job.scheduler_row.job_variable}" if job.scheduler_row and job.submitting else "$$"
+    number = f"${job.scheduler.job_variable}" if job.submitting else "$$"
     return (
         "# Each rank records where its time goes. `hvdkit explain` reads that, given the job's id or this folder.\n"
         f'export {PROFILE_VARIABLE}="$PWD/{PROFILE_FOLDER_PREFIX}{number}"'

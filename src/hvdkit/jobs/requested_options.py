@@ -7,14 +7,14 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.jobs.option_words import Option, filled_in, split_into_options
 from hvdkit.jobs.request import INDEX, JobRequest
-from hvdkit.site.schedulers.table import JobOption, Submitting, submitting
+from hvdkit.site.schedulers.table import JobOption, Submitting
 
 log = logging.getLogger(__name__)
 
 
-def with_request(site_options: list[str], request: JobRequest, scheduler: str) -> list[Option]:
+def with_request(site_options: list[str], request: JobRequest, row: Submitting | None) -> list[Option]:
     """The site's options, less those that a flag replaces, and then the user's."""
-    row, options = submitting(scheduler), split_into_options(site_options)
+    options = split_into_options(site_options)
     if row is None:
         _refuse_flags_for_a_scheduler(request)
         return options

@@ -29,10 +29,10 @@ def setup_commands(
     prefix: Prefix, manifest: Manifest, job: Job, module_name: str, environment: Path | None = None
 ) -> str:
     """Load the module, or source its activation file where there is no module system; then set the job's variables."""
-    row, directives = job.scheduler_row, " ".join(job.directives)
+    directives = " ".join(job.directives)
     return render(
         TEMPLATES / "job-setup.sh.j2",
-        for_scheduler=[each.command for each in row.setup if each.is_needed(directives)] if row else [],
+        for_scheduler=[each.command for each in job.scheduler.setup if each.is_needed(directives)],
         module_command=module_command(),
         modulepath=prefix.modulepath,
         module_name=module_name,

@@ -7,17 +7,18 @@ from dataclasses import dataclass
 
 from hvdkit.errors import InputError
 from hvdkit.jobs.job import Job
-from hvdkit.jobs.offer import Offer, ask_scheduler
 from hvdkit.jobs.planning import plan_jobs
 from hvdkit.jobs.request import SITE_DEFAULTS, JobRequest
 from hvdkit.jobs.saved_tuning import Tunings
 from hvdkit.jobs.variables import changed_since_the_build
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.prefix import Prefix
-from hvdkit.site.model import Scheduler, Site
+from hvdkit.site.model import SchedulerSection, Site
 from hvdkit.site.schedulers.entries import partition_entries
-from hvdkit.site.schedulers.find import detect_scheduler
-from hvdkit.site.schedulers.table import LOCAL, submitting
+from hvdkit.site.schedulers.find import scheduler_of
+from hvdkit.site.schedulers.scheduler import Scheduler
+from hvdkit.site.schedulers.survey import Availability
+from hvdkit.site.schedulers.table import LOCAL
 
 log = logging.getLogger(__name__)
 
@@ -64,37 +65,35 @@ class SelectedBuild:
         site = self.site
         if local and site.scheduler.kind != LOCAL:
             site = _on_this_host(site, partition)
-        is_detected = "kind" not in site.scheduler.model_fields_set and not local and bool(across_nodes or partition)
-        kind = detect_scheduler() if is_detected else site.scheduler.kind
-        if across_nodes and kind == LOCAL:
+        scheduler = scheduler_of(site, detect=not local and bool(across_nodes or partition))
+        if across_nodes and scheduler.is_local:
             raise InputError("More than one node needs a scheduler, and this run would stay on this host.")
-        offer = ask_scheduler(kind)
-        if is_detected and kind != LOCAL:
-            site = _with_detected_scheduler(site, kind, offer, partition)
-        if offer.allocation and not partition:
-            site = _in_queue(site, offer.allocation.queue)
+        available = scheduler.availability()
+        if scheduler.name != site.scheduler.kind:
+            site = _with_detected_scheduler(site, scheduler, available, partition)
+        if available.allocation and not partition:
+            site = _in_queue(site, available.allocation.queue)
         plan = self.manifest.plan
         tunings = Tunings(self.prefix, plan.module).by_partition(plan.event_loop) if tuned else None
-        jobs = plan_jobs(site, self.manifest, partition, tunings, offer, self.request)
-        return jobs[:1] if offer.allocation else jobs
+        jobs = plan_jobs(site, self.manifest, partition, tunings, available, self.request)
+        return jobs[:1] if available.allocation else jobs
 
 
 def _on_this_host(site: Site, partition: str | None) -> Site:
     """The site's launcher options are for its scheduler's jobs."""
     if partition:
         raise InputError("Give --local or --partition, not both.")
-    return site.model_copy(update={"scheduler": Scheduler(), "partition": {}, "mpi": {}})
+    return site.model_copy(update={"scheduler": SchedulerSection(), "partition": {}, "mpi": {}})
 
 
-def _with_detected_scheduler(site: Site, kind: str, offer: Offer, partition: str | None) -> Site:
+def _with_detected_scheduler(site: Site, scheduler: Scheduler, available: Availability, partition: str | None) -> Site:
     """A site that lists no partitions gets the named one; else, if it can be known, the one that jobs go to."""
-    site = site.model_copy(update={"scheduler": site.scheduler.model_copy(update={"kind": kind})})
-    row = submitting(kind)
-    variable = row and row.default_queue_variable
+    site = site.model_copy(update={"scheduler": site.scheduler.model_copy(update={"kind": scheduler.name})})
+    variable = scheduler.submit and scheduler.submit.default_queue_variable
     if site.partition or not (partition or variable):
         return site
     wanted = partition or os.environ.get(variable or "", "").partition(",")[0]
-    entries = partition_entries(offer.survey, wanted)
+    entries = partition_entries(available.survey, wanted)
     site = site.model_copy(update={"partition": entries})
     return site if partition else _in_queue(site, wanted if wanted in entries else next(iter(entries), None))
 

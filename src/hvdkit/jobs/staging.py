@@ -51,7 +51,7 @@ def archive_of(prefix: Prefix, manifest: Manifest, cache: Path) -> Path:
 
 def staging_commands(manifest: Manifest, job: Job, nodes: int, archive: Path) -> str:
     """They leave the folder from which to run in `$build`: the local copy, or else the one in the prefix."""
-    tools = job.scheduler_row.staging if job.scheduler_row else None
+    tools = job.scheduler.staging
     once_on_each_node = job.sizes(nodes) | {"ranks": nodes, "ranks_per_node": 1}
     copies_on_disk = _UNPACKED_PER_ARCHIVED_BYTE + (1 if tools else 0)
     settings = manifest.plan.run_env

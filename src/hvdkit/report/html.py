@@ -11,6 +11,7 @@ from hvdkit.results.runs import Run, Series, Sweep, Verdict
 from hvdkit.results.status import RUNS_SHOWN, ModuleStatus
 from hvdkit.results.verdict import age
 from hvdkit.site.model import Site
+from hvdkit.site.schedulers.find import scheduler_of
 
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "undecided", "pass", "skip")
 MAX_OPEN_SECTIONS = 6  # with more modules than this, only the sections of failed ones start expanded
@@ -27,7 +28,7 @@ def render_report(statuses: list[ModuleStatus], site: Site, nodes: Sequence[Node
         nodes=nodes,
         node_note=_node_note,
         folded=folded,
-        commands_to_avoid=lambda names: commands_to_avoid(names, site.scheduler.kind),
+        commands_to_avoid=lambda names: commands_to_avoid(names, scheduler_of(site).name),
         age=age,
         charts=lambda status: charts(status, site.verify.min_efficiency),
         median=median,

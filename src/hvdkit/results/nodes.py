@@ -15,6 +15,7 @@ from pydantic import AwareDatetime, Field
 from hvdkit.record import Record
 from hvdkit.results.runs import FORMAT
 from hvdkit.results.store import Results, folder_name, stamp
+from hvdkit.site.schedulers.find import scheduler_named
 
 Fault = Literal["dead", "failing", "slow link", "slow processor"]
 
@@ -73,9 +74,5 @@ def folded(nodes: Iterable[str]) -> str:
 def commands_to_avoid(nodes: Iterable[str], scheduler: str) -> dict[str, str]:
     """By what they do: how to take these nodes out of service, and how to keep one job off them."""
     names = list(nodes)
-    if scheduler == "slurm":
-        return {
-            "drain": f"scontrol update NodeName='{folded(names)}' State=DRAIN Reason='hvdkit verify'",
-            "exclude": f"sbatch --exclude='{folded(names)}'",
-        }
-    return {"drain": f"pbsnodes -o {' '.join(names)}"} if scheduler in ("pbs", "torque") else {}
+    values = {"host_list": folded(names), "names": " ".join(names)}
+    return {name: command.format_map(values) for name, command in scheduler_named(scheduler).avoiding_nodes.items()}

@@ -5,9 +5,10 @@ from typing import Any
 
 from hvdkit.probe.toolchain import probe_gpus
 from hvdkit.site.draft_mpis import draft_mpis
-from hvdkit.site.model import FORMAT
+from hvdkit.site.model import FORMAT, Partition
 from hvdkit.site.module_catalogue import ModuleCatalogue, version_numbers
-from hvdkit.site.schedulers.find import draft_scheduler
+from hvdkit.site.schedulers.entries import partition_entries
+from hvdkit.site.schedulers.find import detect_scheduler
 
 _CUDA_MODULE = re.compile(r"(?i)(.*/)?cuda(toolkit|-toolkit|[\d.]*/toolkit)?/\d[^/]*")
 _CUDA_OF_THE_STACKS = 12  # the major release of the stacks in envs/
@@ -31,6 +32,17 @@ def draft_site() -> tuple[dict[str, Any], list[str]]:
         "partition": {name: found.model_dump(exclude_defaults=True) for name, found in partitions.items()},
     }
     return {key: value for key, value in content.items() if value}, notes
+
+
+def draft_scheduler(notes: list[str]) -> tuple[str, dict[str, Partition]]:
+    scheduler = detect_scheduler(notes)
+    survey = scheduler.survey()
+    partitions = partition_entries(survey)
+    if not scheduler.is_local:
+        notes += [f"Found {scheduler.title}", *survey.notes]
+    if advice := scheduler.how_to_verify():
+        notes += [advice, "Add `cores_per_node` and `gpus_per_node` under [partition.QUEUE] yourself."]
+    return scheduler.name, partitions
 
 
 def _cuda_modules(catalogue: ModuleCatalogue, mpis: dict[str, dict[str, Any]], notes: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from hvdkit.errors import InputError
 from hvdkit.formats import StoredFormat
 from hvdkit.record import Record
 from hvdkit.site.quantities import Minutes, Share
-from hvdkit.site.schedulers.table import LOCAL, schedulers
+from hvdkit.site.schedulers.table import LOCAL, usual_name
 from hvdkit.site.values import (
     Architectures,
     CpuTarget,
@@ -89,16 +89,8 @@ class Partition(Overrides):
     mpi: Annotated[dict[str, Overrides], BeforeValidator(_by_mpi_name)] = {}
 
 
-def _scheduler_kind(name: str) -> str:
-    other_names = {other: kind for kind, row in schedulers().items() for other in row.other_names}
-    kind, known = other_names.get(squashed(name), squashed(name)), [LOCAL, *schedulers()]
-    if kind not in known:
-        raise ValueError(f"'{name}' is not one of {', '.join(known)}")
-    return kind
-
-
-class Scheduler(Section):
-    kind: Annotated[str, AfterValidator(_scheduler_kind)] = LOCAL
+class SchedulerSection(Section):
+    kind: Annotated[str, AfterValidator(usual_name)] = LOCAL
     account: str | None = None
     gpu_request: GpuRequest | None = None
     options: Words = []
@@ -142,7 +134,7 @@ class Site(Section):
     build_env: Variables = {}
     mirrors: Mirrors = Mirrors()
     cuda: CudaEntry = CudaEntry()
-    scheduler: Scheduler = Scheduler()
+    scheduler: SchedulerSection = SchedulerSection()
     verify: Verify = Verify()
     mpi: Annotated[dict[str, MpiEntry], BeforeValidator(_by_mpi_name)] = {}
     partition: dict[str, Partition] = {}

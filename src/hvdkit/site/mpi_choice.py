@@ -75,8 +75,8 @@ def _entry_name(site: Site, wanted: str | None, loaded: list[str]) -> str | None
 
 def fallback_family(site: Site) -> str:
     """What to install where no MPI was found and none was asked for."""
-    kind = detect_scheduler()
-    scheduler = submit_command() if kind == "local" else kind
+    found = detect_scheduler()
+    scheduler = submit_command() if found.is_local else found.name
     if site.file or scheduler:
         evidence = f"there is a site file ({site.file})" if site.file else f"this machine has {scheduler}"
         raise InputError(

@@ -1,10 +1,9 @@
-"""Which of ReFrame's back ends follows the jobs, and with which options."""
+"""The options of ReFrame's back end."""
 
 import re
 from typing import Any
 
 from hvdkit.jobs.job import Job
-from hvdkit.process import capture
 
 # A job that is pending for one of these reasons would wait for ever. ReqNodeNotAvail and PartitionDown aren't among
 # them: a job has those before and during maintenance, and runs afterwards. `max_pending` ends a wait that is too long.
@@ -28,19 +27,6 @@ _SBATCH_OPTIONS = {
     "SBATCH_WCKEY": "--wckey",
     "SBATCH_NETWORK": "--network",
 }
-
-
-def backend(job: Job) -> str:
-    name = job.scheduler_row.reframe if job.scheduler_row and job.submitting else "local"
-    if name == "slurm":
-        # ReFrame's `slurm` asks sacct, and without accounting fails while printing PASSED.
-        return "squeue" if capture(["sacct", "--noheader", "--jobs=1"], timeout=20).returncode else "slurm"
-    if name == "pbs":
-        # `pbspro` asks for the job history, and fails without one. With one, `pbs` takes every job for finished
-        # as soon as one of them is.
-        has_history = re.search(r"(?i)job_history_enable = true", capture(["qstat", "-Bf"], timeout=20).stdout)
-        return "pbspro" if has_history else "pbs"
-    return name
 
 
 def backend_options(job: Job) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from hvdkit.jobs.selected_build import SelectedBuild
 from hvdkit.publish.benchmarks import find_benchmarks
 from hvdkit.results.check_names import tags
 from hvdkit.results.store import Results, folder_name
-from hvdkit.site.schedulers.table import LOCAL
 from hvdkit.spec.options import DIRECT_ROUTE
 from hvdkit.verify.check_variables import require_known_variables
 from hvdkit.verify.options import VerifyOptions, site_variables
@@ -73,7 +72,7 @@ class CheckRunner:
 
     @property
     def _subject(self) -> str:
-        where = "this host" if self.jobs[0].scheduler == LOCAL else ", ".join(job.partition for job in self.jobs)
+        where = "this host" if self.jobs[0].scheduler.is_local else ", ".join(job.partition for job in self.jobs)
         return f"{self.build.manifest.build} on {where}"
 
     def _reframe(self, jobs: list[Job], folder: Path, *more: str, labelled: bool = False) -> dict[str, list[Case]]:

@@ -8,7 +8,7 @@ from hvdkit.jobs.launch import as_shell_line
 from hvdkit.jobs.script import setup_commands
 from hvdkit.jobs.selected_build import SelectedBuild
 from hvdkit.record import digest
-from hvdkit.verify.backend import backend, backend_options
+from hvdkit.verify.backend import backend_options
 
 _ENGINES = {"pyspark": "spark", "ray": "ray"}  # a package, and the feature that turns its checks on
 _NOT_A_USE = "export HVDKIT_USAGE=off"  # or a nightly run would make every build look used
@@ -40,7 +40,7 @@ def reframe_config(build: SelectedBuild, jobs: list[Job], max_jobs: int = 8) -> 
     engines = [name for package, name in _ENGINES.items() if package in build.manifest.python_packages]
     features = ["horovod", *plan.environment.frameworks, *engines]
     local = not jobs[0].submitting
-    scheduler = backend(jobs[0])
+    scheduler = jobs[0].scheduler.reframe_backend()
     partitions = [_partition(build, job, scheduler, max_jobs) for job in jobs]
     return {
         "systems": [{"name": "site", "hostnames": [".*"], "max_local_jobs": 1, "partitions": partitions}],

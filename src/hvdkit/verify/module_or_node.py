@@ -12,7 +12,6 @@ from hvdkit.verify.cases import hosts_of, verdict_of
 from hvdkit.verify.check_runner import CheckRunner
 from hvdkit.verify.node_pairs import check_nodes
 from hvdkit.verify.node_search import ALL_PAIRS_UP_TO
-from hvdkit.verify.node_states import node_states
 from hvdkit.verify.reframe import Case
 
 log = logging.getLogger(__name__)
@@ -30,7 +29,9 @@ def without_node_faults(
         return cases, []
     names = {suspect.node for suspect in suspects}
     affected = [case for case in cases if names & hosts_of(case)]
-    others = [node for node, state in node_states(job).items() if state.takes_jobs and node not in names]
+    others = [
+        node for node, state in job.scheduler.node_states(job.queue).items() if state.takes_jobs and node not in names
+    ]
     if len(others) >= max(len(hosts_of(case)) for case in affected):
         log.info(f"Repeating those checks without {folded(names)}", extra={"step": True})
         again = runner.repeat(_excluding(job, names), affected, "without-suspects")
@@ -44,7 +45,7 @@ def _faulty_nodes(runner: CheckRunner, job: Job, cases: list[Case], run: Run, pu
     failed = [case for case in cases if verdict_of(case) == "fail" or (run.is_slower and case.get("measurements"))]
     if not (hosts := hosts_of(*failed)):
         return []
-    states = node_states(job)
+    states = job.scheduler.node_states(job.queue)
     others = [node for node, state in states.items() if state.takes_jobs and node not in hosts]
     others.sort(key=lambda node: not states[node].is_idle)
     nodes = [*sorted(hosts & states.keys()), *others[: max(0, ALL_PAIRS_UP_TO - len(hosts))]]

@@ -16,7 +16,6 @@ from hvdkit.verify.cases import checks_of, hosts_of
 from hvdkit.verify.check_runner import CheckRunner
 from hvdkit.verify.check_values import as_reframe_reads_them
 from hvdkit.verify.node_search import Finding, NodeSearch, Pair, PairResult
-from hvdkit.verify.node_states import node_states
 from hvdkit.verify.reframe import Case, run_reframe
 
 log = logging.getLogger(__name__)
@@ -52,9 +51,9 @@ def nodes_named(nodelist: str) -> list[str]:
 
 def job_for(runner: CheckRunner, nodes: list[str]) -> Job:
     """On the first partition that has all of the nodes."""
-    if runner.jobs[0].scheduler != "slurm":
+    if not runner.jobs[0].scheduler.chooses_nodes:
         raise InputError("--nodelist needs Slurm, to give each pair of nodes a job of its own.")
-    missing = [set(nodes) - node_states(job).keys() for job in runner.jobs]
+    missing = [set(nodes) - job.scheduler.node_states(job.queue).keys() for job in runner.jobs]
     if fewest := min(missing, key=len):
         partition = runner.jobs[missing.index(fewest)].partition
         raise InputError(
@@ -90,7 +89,7 @@ def check_nodes(runner: CheckRunner, job: Job, nodes: list[str], folder: Path) -
 
 
 def _withdraw_nodes_out_of_service(search: NodeSearch, job: Job, nodes: list[str]) -> None:
-    states = node_states(job)
+    states = job.scheduler.node_states(job.queue)
     for node in states.keys() & nodes:
         if states[node].is_dead:
             search.withdraw(node, Finding("suspect", "dead", str(states[node])))

@@ -13,12 +13,10 @@ from typing import Any
 
 from hvdkit.errors import InputError, StepError
 from hvdkit.files import errors_naming
-from hvdkit.jobs.allocation import check_allocation
 from hvdkit.jobs.job import Job
 from hvdkit.jobs.selected_build import SelectedBuild
 from hvdkit.publish.usage import VERIFY
 from hvdkit.resources import CHECKS
-from hvdkit.site.schedulers.table import LOCAL
 from hvdkit.site.values import node_counts
 from hvdkit.verify.check_values import as_reframe_reads_them
 from hvdkit.verify.config import partition_id, reframe_config
@@ -47,7 +45,7 @@ def run_reframe(
     `label` starts each line of progress; with None there are no such lines. `max_jobs` is for each partition's queue.
     ReFrame's performance logs and reports are added to those in `records`; with None, they stay in `folder`.
     """
-    check_allocation(jobs[0], max(node_counts(variables.get("nodes", "")), default=1))
+    jobs[0].check_allocation(max(node_counts(variables.get("nodes", "")), default=1))
     if jobs[0].submitting and "--run" in options:
         build.prefix.usage.note(build.manifest.build, VERIFY)
     settings = [f"--setvar={name}={value}" for name, value in as_reframe_reads_them(variables).items()]
@@ -95,7 +93,7 @@ def _cases_in_the_report(working_folder: Path, exit_code: int, log_file: Path) -
 def _folder_for_reframe(folder: Path, jobs: list[Job]) -> Iterator[Path]:
     """ReFrame splits its paths at spaces and expands `$` in them. On one host, it can work in a scratch folder."""
     plain = shlex.quote(str(folder.resolve())) == str(folder.resolve())
-    if not plain and jobs[0].scheduler != LOCAL:
+    if not plain and not jobs[0].scheduler.is_local:
         raise InputError(
             f"ReFrame can't submit jobs from {str(folder)!r}. Give --results a path with no odd characters."
         )

@@ -58,7 +58,7 @@ def test_a_job_that_hung_until_its_time_limit_shows_horovods_warning(explain, li
 def test_out_of_memory_has_the_figures(explain, state, attempt):
     [found] = explain(DYING_RANKS, state, {"peak_memory_mib": 7900, **attempt}, memory_limit_mib=16384)
     assert found.kind == "out-of-memory"
-    assert "16.0 GiB in all, and its largest task was last measured at up to 7.7 GiB" in found.cause
+    assert "16.0 GiB in all, and the largest task was last measured at up to 7.7 GiB" in found.cause
 
 
 def test_someone_else_who_cancelled_is_named(explain):

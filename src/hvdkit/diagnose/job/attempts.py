@@ -5,8 +5,8 @@ from dataclasses import replace
 from hvdkit.diagnose.finding import Finding, Severity
 from hvdkit.diagnose.job.ending import ended_by_scheduler, evidence_of
 from hvdkit.diagnose.job.output import Part, explain_parts, with_nodes_from
+from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.schedulers.job_record import Attempt, JobRecord
-from hvdkit.site.schedulers.slurm_nodes import with_failed_nodes
 
 _ATTEMPTS_SHOWN = 5
 
@@ -22,9 +22,9 @@ def earlier_attempts(job: JobRecord, parts: list[Part]) -> list[Finding]:
         own_parts: list[Part | None] = [*[None] * (len(attempts) - 1), *parts]
     else:
         own_parts = [*parts] if len(parts) == len(attempts) else [None] * len(attempts)
-    findings = []
+    findings, scheduler = [], scheduler_named(job.scheduler)
     for number, (attempt, part) in list(enumerate(zip(attempts, own_parts, strict=True), 1))[-_ATTEMPTS_SHOWN:]:
-        attempt = with_nodes_from([part] if part else [], with_failed_nodes(job, attempt))
+        attempt = with_nodes_from([part] if part else [], scheduler.with_failed_nodes(job, attempt))
         ending = ended_by_scheduler(job, attempt, part.last_words if part else "")
         ending = ending or Finding("requeued", "warning", evidence_of(attempt), "It ended, and was run again.", "")
         in_output = explain_parts([part]).findings if part else []
@@ -36,8 +36,9 @@ def earlier_attempts(job: JobRecord, parts: list[Part]) -> list[Finding]:
 
 
 def _forgotten(job: JobRecord) -> Finding:
+    scheduler = scheduler_named(job.scheduler)
     times = "once" if job.restarts == 1 else f"{job.restarts} times"
-    if nodes := with_failed_nodes(job, Attempt("node-failure", "")).failed_nodes:
+    if nodes := scheduler.with_failed_nodes(job, Attempt("node-failure", "")).failed_nodes:
         cause = f"The job was requeued {times}, most recently just as node {nodes} went down."
         return Finding(
             "node-failure", "warning", f"Restarts={job.restarts}", cause, "Have it resume from a checkpoint."
@@ -46,5 +47,4 @@ def _forgotten(job: JobRecord) -> Finding:
         f"The job was requeued {times}, as happens when a node fails or the job is preempted. "
         "The scheduler keeps no record of why."
     )
-    fix = "To keep each attempt's output, and the reason at its end, use: #SBATCH --open-mode=append"
-    return Finding("requeued", "warning", "", cause, fix if job.scheduler == "slurm" else "")
+    return Finding("requeued", "warning", "", cause, scheduler.wording.keep_each_output)

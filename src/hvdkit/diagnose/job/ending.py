@@ -5,13 +5,9 @@ import signal
 from hvdkit.diagnose.finding import Finding
 from hvdkit.diagnose.job import words
 from hvdkit.diagnose.job.output import RankEnd
+from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.schedulers.job_record import Attempt, JobRecord
 
-_MORE_MEMORY = {
-    "slurm": "Ask for more memory (#SBATCH --mem=0 takes all of each node's)",
-    "pbs": "Ask for more memory (mem= in #PBS -l select)",
-}
-_MORE_TIME = {"slurm": "#SBATCH --time", "pbs": "#PBS -l walltime"}
 _FEWER_WORKERS = "or use fewer data-loader workers and a smaller shuffle buffer."
 
 
@@ -25,7 +21,7 @@ def ended_by_scheduler(job: JobRecord, attempt: Attempt, last_words: str = "") -
         cause, fix = _time_limit(job, attempt)
     elif state == "out-of-memory":
         cause = f"The job ran out of memory{after}, and a process of it was killed.{_memory_figures(job, attempt)}"
-        fix = f"{_MORE_MEMORY[job.scheduler]}, {_FEWER_WORKERS}"
+        fix = f"Ask for more memory ({scheduler_named(job.scheduler).wording.more_memory}), {_FEWER_WORKERS}"
     elif state == "node-failure":
         node = f"Node {attempt.failed_nodes}" if attempt.failed_nodes else "One of the job's nodes"
         cause = f"{node} failed or was taken down, which ended the run{after}. The script is not at fault."
@@ -82,14 +78,8 @@ def evidence_of(attempt: Attempt, line: str = "") -> str:
 def _cancelled(job: JobRecord, attempt: Attempt, after: str) -> tuple[str, str]:
     when = after if attempt.nodes else " before it started"
     if not attempt.cancelled_by:
-        cause = f"The job was cancelled{when}."
-        if job.scheduler == "pbs":
-            return f"{cause} {job.reason}".strip(), ""
-        reason, _, dependency = job.reason.partition(" ")
-        if reason == "DependencyNeverSatisfied":  # with --kill-on-invalid-dep
-            cause += f" It depended on another job ({dependency}), which didn't end in the way that it required."
-            return cause, "Find out what happened to that job, and then submit both again."
-        return cause, "Only accounting, or the controller's log, tells who cancelled it."
+        why, fix = scheduler_named(job.scheduler).why_cancelled(job)
+        return f"The job was cancelled{when}. {why}".strip(), fix
     if attempt.cancelled_by == job.owner:
         return f"The job was cancelled by its owner, {job.owner},{when}.".replace(",.", "."), ""
     return f"The job was cancelled by {attempt.cancelled_by}{when}.", f"Ask {attempt.cancelled_by} why."
@@ -101,8 +91,9 @@ def _time_limit(job: JobRecord, attempt: Attempt) -> tuple[str, str]:
     if attempt.state != "time-limit":
         return "A step of the job reached its own time limit.", "Give that srun a longer --time."
     limit = f" of {words.duration(job.time_limit_seconds)}" if job.time_limit_seconds else ""
+    more_time = scheduler_named(job.scheduler).wording.more_time
     fix = (
-        f"If it was making progress, ask for more time ({_MORE_TIME[job.scheduler]}), or resume from checkpoints.\n"
+        f"If it was making progress, ask for more time ({more_time}), or resume from checkpoints.\n"
         "If it may have hung, run `hvdkit explain --job` on the next one while it is running."
     )
     return f"The job reached its time limit{limit}, and the scheduler ended it.", fix
@@ -113,6 +104,6 @@ def _memory_figures(job: JobRecord, attempt: Attempt) -> str:
     if job.memory_limit_mib:
         figures.append(f"the job had {words.memory(job.memory_limit_mib)} in all")
     if attempt.peak_memory_mib:
-        subject = "its largest task" if job.scheduler == "slurm" else "it"
+        subject = scheduler_named(job.scheduler).wording.peak_memory_of
         figures.append(f"{subject} was last measured at up to {words.memory(attempt.peak_memory_mib)}")
     return f" {words.sentence(', and '.join(figures))}" if figures else ""

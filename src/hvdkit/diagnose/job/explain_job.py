@@ -17,8 +17,8 @@ from hvdkit.diagnose.job.slowness import explain_profile
 from hvdkit.diagnose.job.stall import Verdict, judge
 from hvdkit.diagnose.job.unread_output import as_the_owner, missing_output, reused_files, reused_output
 from hvdkit.diagnose.job.watch import watch_job
+from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.schedulers.job_record import PROFILE_FOLDER_PREFIX, JobRecord, timestamp
-from hvdkit.site.schedulers.slurm_nodes import with_failed_nodes
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,9 @@ def explain_job(job: JobRecord, watch_seconds: float, trust_files: bool = False)
     files = job.output_files if job.restarts or job.last.nodes else []
     reused = [] if trust_files else reused_files(job, files)
     output = read_output([path for path in files if path not in reused], job)
-    job = replace(job, last=with_nodes_from(output.last, with_failed_nodes(job, job.last)))
+    job = replace(
+        job, last=with_nodes_from(output.last, scheduler_named(job.scheduler).with_failed_nodes(job, job.last))
+    )
     in_output = explain_parts(output.last)
     makes_progress = None
     if is_pending:
@@ -107,8 +109,7 @@ def _finished(job: JobRecord, output: Output, explained: InOutput) -> list[Findi
     in_output = explained.findings
     last_words = next((part.last_words for part in output.last if part.last_words), "")
     by_scheduler = ending.ended_by_scheduler(job, job.last, last_words)
-    if job.scheduler == "pbs" and job.last.state in ("failed", "cancelled"):
-        # The exit status may show only the signal with which PBS enforced a limit, and then its line says more.
+    if scheduler_named(job.scheduler).hides_limits_in_exit_status and job.last.state in ("failed", "cancelled"):
         by_scheduler = next((replace(each, line=None) for each in explain_text(last_words)), by_scheduler)
     if by_scheduler:
         # Without the scheduler's line in a file, there is no telling whether a rank ended before it or because of it.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hvdkit.diagnose.finding import Finding
 from hvdkit.diagnose.job.output import Output
+from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.schedulers.job_record import JobRecord, timestamp
 
 # Ranks print while they are being stopped, PBS copies the output back, and a file server has its own clock.
@@ -33,7 +34,7 @@ def reused_output(job: JobRecord, reused: list[Path]) -> list[Finding]:
 
 
 def missing_output(job: JobRecord, output: Output) -> list[Finding]:
-    if not output.unreadable or (job.scheduler == "pbs" and job.is_active):  # PBS copies the output back at the end
+    if not output.unreadable or (job.is_active and scheduler_named(job.scheduler).copies_output_at_the_end):
         return []
     evidence = "\n".join(f"{path}: {error.strerror}" for path, error in output.unreadable.items())
     if job.owner != getpass.getuser():

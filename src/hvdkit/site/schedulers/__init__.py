@@ -1,1 +1,1 @@
-"""Reads a scheduler's queues (Slurm calls them partitions), and what their nodes can give a job."""
+"""One object for each scheduler (scheduler.py), and which of them a site or a machine has (find.py)."""

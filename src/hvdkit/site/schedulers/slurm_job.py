@@ -17,7 +17,7 @@ _FREE_TEXT = re.compile(r"(?m)(?:^ +|(?<=\S) (?=JobName=))(JobName|WorkDir|StdOu
 
 def slurm_jobs(job_id: str) -> list[JobRecord]:
     """One record, or one for each element if the id is an array's."""
-    current = {job.id_in_job: job for job in jobs_in_controller(job_id)}
+    current = {job.id_in_job: job for job in _jobs_in_controller(job_id)}
     try:
         accounted = accounted_jobs(job_id)
     except InputError:  # the accounting database is down
@@ -33,7 +33,7 @@ def slurm_jobs(job_id: str) -> list[JobRecord]:
     return list(jobs.values())
 
 
-def jobs_in_controller(job_id: str) -> list[JobRecord]:
+def _jobs_in_controller(job_id: str) -> list[JobRecord]:
     if not _JOB_ID.fullmatch(job_id):
         raise InputError(
             f"{job_id!r} is not the id of a Slurm job, such as 4711, or 4711_3 for an element of an array."

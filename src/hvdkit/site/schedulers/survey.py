@@ -1,9 +1,12 @@
-"""What a scheduler says about its queues, in the same terms for each scheduler."""
+"""What a scheduler says about its queues and nodes, in the same terms for each scheduler."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from hvdkit.process import capture
 from hvdkit.text import whole_words
+
+_IN_SERVICE = ("idle", "alloc", "mix", "comp", "plan", "reserved")
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,46 @@ class Survey:
             first = whole_words(lines[0], 0, 200)
             more = f", and {len(lines) - 1} more" if len(lines) > 1 else ""
             self.notes.append(f"Left out what hvdkit can't interpret in the output of {command}: {first!r}{more}")
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """The job that hvdkit itself runs in, under a scheduler that it submits no jobs to."""
+
+    nodes: int
+    queue: str | None
+
+
+@dataclass(frozen=True)
+class Availability:
+    """What a scheduler can give a job today. Planning a job is a pure function of this and the site file."""
+
+    survey: Survey = field(default_factory=Survey)
+    allocation: Allocation | None = None
+    pmis: list[str] | None = None  # those that its launcher speaks; None if it can't be asked
+    pmi2_library: Path | None = None
+
+
+@dataclass(frozen=True)
+class NodeState:
+    state: str  # such as `idle`, `drained` or `down*`; a star means that the node doesn't answer
+    reason: str
+
+    @property
+    def is_dead(self) -> bool:
+        return "*" in self.state or self.state.startswith(("down", "fail"))
+
+    @property
+    def takes_jobs(self) -> bool:
+        return self.state.startswith(_IN_SERVICE) and not self.is_dead
+
+    @property
+    def is_idle(self) -> bool:
+        return self.state == "idle"
+
+    def __str__(self) -> str:
+        said = f"Slurm has it as {self.state.replace('*', ' and not responding')}"
+        return said if self.reason == "none" else f"{said} ({self.reason})"
 
 
 def whole_number(text: str | None) -> int | None:

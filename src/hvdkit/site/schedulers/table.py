@@ -3,11 +3,13 @@
 import functools
 import re
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from hvdkit.errors import InputError
 from hvdkit.record import Record
+from hvdkit.site.values import squashed
 
 LOCAL = "local"  # no scheduler: the ranks run on this host
 
@@ -56,9 +58,10 @@ class StagingTools(Record):
     background_step: list[str]
 
 
-class VersionQuestion(Record):
+class Sign(Record):
     command: tuple[str, ...]
-    pattern: str
+    pattern: str = ""
+    variable: str | None = None
 
 
 class Submitting(Record):
@@ -99,30 +102,40 @@ class InAllocation(Record):
     queue: str | None = None
 
 
+class Wording(Record):
+    more_memory: str = ""
+    more_time: str = ""
+    peak_memory_of: str = "the whole job"
+    keep_each_output: str = ""
+
+
 class SchedulerRow(Record):
+    name: str
     title: str
     other_names: list[str] = []
-    version: VersionQuestion
-    job_variable: str
+    version: Sign | None = None
+    without_version: Sign | None = None
+    job_variable: str = ""
     hosts_file: str | None = None
     submit: Submitting | None = None
     allocation: InAllocation | None = None
     setup: list[SetupCommand] = []
     launcher: SchedulerLauncher | None = None
     staging: StagingTools | None = None
+    avoiding_nodes: dict[str, str] = {}
+    wording: Wording = Wording()
     reframe: str
-
-    @property
-    def launcher_needs_a_pmi(self) -> bool:
-        return self.launcher is not None and "{pmi}" in " ".join(self.launcher.words)
 
 
 @functools.cache
-def schedulers() -> dict[str, SchedulerRow]:
+def rows() -> dict[str, dict[str, Any]]:
     table = yaml.load(Path(__file__).with_name("table.yml").read_bytes(), yaml.CSafeLoader)
-    return {name: SchedulerRow(**row) for name, row in table.items()}
+    return {name: {"name": name, **row} for name, row in table.items()}
 
 
-def submitting(scheduler: str) -> Submitting | None:
-    """None where hvdkit submits nothing, and ranks start from where it runs."""
-    return schedulers()[scheduler].submit if scheduler != LOCAL else None
+def usual_name(name: str) -> str:
+    """Raises ValueError if no scheduler is called so."""
+    for usual, row in rows().items():
+        if squashed(name) in (usual, *row.get("other_names", ())):
+            return usual
+    raise ValueError(f"'{name}' is not one of {', '.join(rows())}")

@@ -1,7 +1,9 @@
-# All that differs between schedulers. `detect`, `job`, `verify` and `tune` read this table.
+# The facts that differ between schedulers. What needs code is a method of `Scheduler`, in scheduler.py.
 #
 #   other_names   what a site file may also call it
 #   version       a command, and a pattern that only this scheduler prints in answer. Rows are tried in order.
+#   without_version  tried where no scheduler tells its version: the command is there, the variable is set, and the
+#                 answer has the pattern
 #   job_variable  set inside its jobs; it decides on a machine that has two schedulers
 #   hosts_file    the variable that names a file with one host a line, for MPIs that don't ask the scheduler
 #   setup         commands for every job, before the module is loaded
@@ -10,6 +12,8 @@
 #                 launcher uses the MPI's, from recipes/mpis.yml.
 #   staging       for `job --stage`: `copy_to_nodes` sends a file to every node, and `background_step` starts a command on
 #                 each beside the job's ranks. Without them each node reads the archive itself.
+#   avoiding_nodes  commands for an admin: `drain` takes nodes out of service, and `exclude` keeps one job off them
+#   wording       what `explain --job` says in this scheduler's terms
 #   reframe       the name of ReFrame's back end for it
 #
 # A row has `submit` if hvdkit submits jobs to that scheduler:
@@ -46,9 +50,14 @@
 #   node_count    a command that prints their number
 #   queue         the variable that names the job's queue
 
+local:
+  title: no scheduler
+  reframe: local
+
 slurm:
   title: Slurm
   version: {command: [sbatch, --version], pattern: '^slurm\S* \d'}
+  without_version: {command: [sbatch, --version]}  # it fails where Slurm has no configuration
   job_variable: SLURM_JOB_ID
   submit:
     directive: "#SBATCH"
@@ -106,12 +115,21 @@ slurm:
   staging:
     copy_to_nodes: [sbcast]
     background_step: [srun, --overlap, --mpi=none, "--nodes={nodes}", "--ntasks={nodes}", --ntasks-per-node=1]
+  avoiding_nodes:
+    drain: scontrol update NodeName='{host_list}' State=DRAIN Reason='hvdkit verify'
+    exclude: sbatch --exclude='{host_list}'
+  wording:
+    more_memory: "#SBATCH --mem=0 takes all of each node's"
+    more_time: "#SBATCH --time"
+    peak_memory_of: the largest task
+    keep_each_output: "To keep each attempt's output, and the reason at its end, use: #SBATCH --open-mode=append"
   reframe: slurm
 
 pbs:
   title: PBS
   other_names: [openpbs, pbspro]
   version: {command: [qstat, --version], pattern: '^pbs_version = '}
+  without_version: {command: [qstat, -Q], pattern: '^Queue .* Ext +Type'}  # a site's wrapper may hide it
   job_variable: PBS_JOBID
   hosts_file: PBS_NODEFILE
   submit:
@@ -162,14 +180,18 @@ pbs:
       next_output: -o {output}".$((requeues + 1))"
   setup:
     - {command: "unset OMP_NUM_THREADS  # PBS sets it to the cores of all ranks on the node", unless: ompthreads=}
+  avoiding_nodes: &pbsnodes {drain: "pbsnodes -o {names}"}
+  wording: {more_memory: "mem= in #PBS -l select", more_time: "#PBS -l walltime"}
   reframe: pbs
 
 torque:
   title: Torque
   version: {command: [qstat, --version], pattern: '^[Vv]ersion: \d'}
+  without_version: {command: [qstat, -Q], pattern: '^Queue .* Ext +T\b'}
   job_variable: PBS_JOBID
   hosts_file: PBS_NODEFILE
   allocation: {example: "qsub -I -V -l nodes=2:ppn=CORES", hosts: PBS_NODEFILE, queue: PBS_QUEUE}
+  avoiding_nodes: *pbsnodes
   reframe: torque
 
 gridengine:
@@ -184,6 +206,7 @@ gridengine:
 lsf:
   title: LSF
   version: {command: [bsub, -V], pattern: '\bLSF\b|(?i:openlava)'}
+  without_version: {command: [bsub, -V], variable: LSF_ENVDIR}
   job_variable: LSB_JOBID
   hosts_file: LSB_DJOB_HOSTFILE
   allocation: {example: "bsub -Is -n SLOTS -R 'span[ptile=CORES]' bash", hosts: LSB_DJOB_HOSTFILE, queue: LSB_QUEUE}

@@ -1,4 +1,4 @@
-"""A job of PBS Pro or OpenPBS. The server knows a finished job only if it keeps a job history."""
+"""PBS Pro and OpenPBS, with their jobs; and Torque. The queues of all three are read in pbs_queues.py."""
 
 import re
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from ClusterShell.NodeSet import NodeSet
 
 from hvdkit.errors import InputError
+from hvdkit.process import capture
 from hvdkit.site.schedulers.job_record import (
     Attempt,
     JobRecord,
@@ -15,7 +16,9 @@ from hvdkit.site.schedulers.job_record import (
     scheduler_answer,
     size_mib,
 )
-from hvdkit.site.schedulers.pbs_queues import Attributes, attribute_records
+from hvdkit.site.schedulers.pbs_queues import Attributes, attribute_records, survey_pbs, survey_torque
+from hvdkit.site.schedulers.scheduler import Scheduler
+from hvdkit.site.schedulers.survey import Survey
 
 _JOB_ID = re.compile(r"\d{1,12}(?:\[\d{0,10}\])?(?:\.[\w.@:-]+)?", re.ASCII)
 _UNKNOWN = "Unknown Job Id|Job has finished|not configured to maintain job history"
@@ -31,25 +34,38 @@ _ENDED_BY_PBS: dict[State, tuple[int, ...]] = {
 _SIGNAL_BASE = 256
 
 
-def pbs_jobs(job_id: str) -> list[JobRecord]:
-    """One record, or one for each subjob if the id is an array's."""
-    jobs = _ask(job_id, "-x") or jobs_in_server(job_id)
-    if not jobs and "[" not in job_id:
-        jobs = _ask(re.sub(r"^\d+", r"\g<0>[]", job_id), "-x")
-    if jobs:
-        return jobs
-    server = next(iter(attribute_records(scheduler_answer("qstat", "-Bf"), "Server: ").values()), {})
-    if server.get("job_history_enable") == "True":
-        why = "It isn't in the server's job history either."
-    else:
-        why = "This server keeps no job history, so it forgets a job as soon as it ends."
-    if server.get("query_other_jobs") != "True":
-        why += " It also hides other users' jobs, so only a job's owner can ask about it."
-    raise UnknownJobError(f"PBS doesn't know job {job_id}. {why}")
+class Torque(Scheduler):
+    def survey(self) -> Survey:
+        return survey_torque()
 
 
-def jobs_in_server(job_id: str) -> list[JobRecord]:
-    return _ask(job_id)
+class Pbs(Scheduler):
+    copies_output_at_the_end = True
+    hides_limits_in_exit_status = True
+
+    def survey(self) -> Survey:
+        return survey_pbs()
+
+    def reframe_backend(self) -> str:
+        """`pbspro` fails without a job history. With one, `pbs` takes every job for finished as soon as one is."""
+        has_history = re.search(r"(?i)job_history_enable = true", capture(["qstat", "-Bf"], timeout=20).stdout)
+        return "pbspro" if has_history else "pbs"
+
+    def read_jobs(self, job_id: str) -> list[JobRecord]:
+        """The server knows a finished job only if it keeps a job history."""
+        jobs = _ask(job_id, "-x") or _ask(job_id)
+        if not jobs and "[" not in job_id:
+            jobs = _ask(re.sub(r"^\d+", r"\g<0>[]", job_id), "-x")
+        if jobs:
+            return jobs
+        server = next(iter(attribute_records(scheduler_answer("qstat", "-Bf"), "Server: ").values()), {})
+        if server.get("job_history_enable") == "True":
+            why = "It isn't in the server's job history either."
+        else:
+            why = "This server keeps no job history, so it forgets a job as soon as it ends."
+        if server.get("query_other_jobs") != "True":
+            why += " It also hides other users' jobs, so only a job's owner can ask about it."
+        raise UnknownJobError(f"PBS doesn't know job {job_id}. {why}")
 
 
 def _ask(job_id: str, *options: str) -> list[JobRecord]:

@@ -1,0 +1,99 @@
+"""All that hvdkit asks of a scheduler. A row of table.yml is enough for one; a subclass adds what needs code."""
+
+import os
+import shlex
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from subprocess import CompletedProcess
+from typing import ClassVar
+
+from hvdkit.errors import InputError
+from hvdkit.process import capture
+from hvdkit.site.schedulers.job_record import Attempt, JobRecord
+from hvdkit.site.schedulers.survey import Allocation, Availability, NodeState, Survey, whole_number
+from hvdkit.site.schedulers.table import LOCAL, SchedulerRow
+
+_SSH_CONNECTIONS = 256
+
+CommandFor = Callable[[str], list[str]]  # from a node's name, which is empty where each node can tell its own
+
+
+class Scheduler(SchedulerRow):
+    chooses_nodes: ClassVar[bool] = False  # whether a job can be sent to named nodes, or kept off them
+    copies_output_at_the_end: ClassVar[bool] = False
+    hides_limits_in_exit_status: ClassVar[bool] = False  # a job ended for a limit may show only the signal
+
+    @property
+    def is_local(self) -> bool:
+        return self.name == LOCAL
+
+    @property
+    def launcher_needs_a_pmi(self) -> bool:
+        return self.launcher is not None and "{pmi}" in " ".join(self.launcher.words)
+
+    # For planning and running jobs.
+
+    def survey(self) -> Survey:
+        return Survey()
+
+    def availability(self) -> Availability:
+        return Availability(self.survey(), self._current_allocation())
+
+    def node_states(self, queue: str | None) -> dict[str, NodeState]:
+        return {}
+
+    def reframe_backend(self) -> str:
+        return self.reframe if self.submit else "local"
+
+    def how_to_verify(self) -> str | None:
+        """For a scheduler that hvdkit submits no jobs to."""
+        if self.allocation is None:
+            return None
+        return (
+            f"hvdkit doesn't submit jobs to {self.title}. There are two ways to check a build across nodes:\n"
+            f"  - Get whole nodes (`{self.allocation.example}`, or a batch job), and run `hvdkit verify --nodes 1,2`.\n"
+            f"  - Run `reframe -c checks/` with your own ReFrame configuration (scheduler `{self.reframe}`).\n"
+            "docs/schedulers.md describes both. `hvdkit verify --local` checks it on this host alone."
+        )
+
+    # For `explain --job`.
+
+    def read_jobs(self, job_id: str) -> list[JobRecord]:
+        """The job, or each element of an array. Raises UnknownJobError, or InputError if it can't be asked."""
+        raise InputError(f"hvdkit can look up jobs of Slurm and PBS, but this machine has {self.title}.")
+
+    def with_failed_nodes(self, job: JobRecord, attempt: Attempt) -> Attempt:
+        return attempt
+
+    def why_cancelled(self, job: JobRecord) -> tuple[str, str]:
+        """What is known where nobody is named as having done it, and what to do."""
+        return job.reason, ""
+
+    def run_beside(
+        self, job: JobRecord, nodes: list[str], command_for: CommandFor, timeout: float
+    ) -> "list[CompletedProcess[str]]":
+        """Runs a command on each node of a running job, from outside it, where PBS's own pbsdsh doesn't work."""
+        ssh = ["ssh", "-oBatchMode=yes", "-oConnectTimeout=10", "--"]
+        commands = [[*ssh, node, shlex.join(command_for(node))] for node in nodes]
+        with ThreadPoolExecutor(_SSH_CONNECTIONS) as pool:
+            return list(pool.map(lambda command: capture(command, timeout=timeout), commands))
+
+    def _current_allocation(self) -> Allocation | None:
+        if self.allocation is None or self.job_variable not in os.environ:
+            return None
+        if self.allocation.hosts:
+            nodes = len(_hosts_in(self.allocation.hosts))
+        else:
+            nodes = whole_number(capture(self.allocation.node_count).stdout.strip()) or 0
+        return Allocation(nodes, os.environ.get(self.allocation.queue or "")) if nodes else None
+
+
+def _hosts_in(variable: str) -> set[str]:
+    try:
+        text = Path(os.environ.get(variable) or os.devnull).read_text(encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(
+            f"${variable} is {error.filename}: {error.strerror}. Run this on the job's first node."
+        ) from error
+    return {line.split()[0] for line in text.splitlines() if line.strip()}

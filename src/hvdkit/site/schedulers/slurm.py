@@ -1,0 +1,107 @@
+"""Slurm. Its partitions are read in slurm_partitions.py, and its jobs in slurm_job.py."""
+
+import os
+import re
+import shutil
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from subprocess import CompletedProcess
+
+from ClusterShell.NodeSet import NodeSet
+
+from hvdkit.errors import InputError
+from hvdkit.process import capture
+from hvdkit.site.schedulers.job_record import WATCHING_STEP_NAME, Attempt, JobRecord, scheduler_answer
+from hvdkit.site.schedulers.scheduler import CommandFor, Scheduler
+from hvdkit.site.schedulers.slurm_job import slurm_jobs
+from hvdkit.site.schedulers.slurm_partitions import survey_slurm
+from hvdkit.site.schedulers.survey import Availability, NodeState, Survey
+
+_LIBRARY_FOLDERS = ("lib64", "lib", "lib/*-linux-gnu", "lib64/slurm*", "lib/slurm*")
+# Every other variable of Slurm's describes a job around hvdkit, and srun would take it as a request.
+_SETTINGS = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+# The controller ends a node's jobs as it marks the node down, but requeues them only once their processes have gone.
+_SECONDS_UNTIL_THE_END = range(-2, 61)
+
+
+class Slurm(Scheduler):
+    chooses_nodes = True
+
+    def survey(self) -> Survey:
+        return survey_slurm()
+
+    def availability(self) -> Availability:
+        pmis = _offered_pmis()
+        return Availability(self.survey(), pmis=pmis, pmi2_library=_pmi2_library() if pmis else None)
+
+    def node_states(self, queue: str | None) -> dict[str, NodeState]:
+        partition = [f"--partition={queue}"] if queue else []
+        lines = capture(["sinfo", "--noheader", "--Node", "--format=%N|%T|%E", *partition]).stdout.splitlines()
+        rows = (line.split("|", 2) for line in lines if line.count("|") >= 2)
+        return {node: NodeState(state, reason) for node, state, reason in rows}
+
+    def reframe_backend(self) -> str:
+        """ReFrame's `slurm` asks sacct, and without accounting fails while printing PASSED."""
+        return "squeue" if capture(["sacct", "--noheader", "--jobs=1"], timeout=20).returncode else "slurm"
+
+    def read_jobs(self, job_id: str) -> list[JobRecord]:
+        return slurm_jobs(job_id)
+
+    def with_failed_nodes(self, job: JobRecord, attempt: Attempt) -> Attempt:
+        """Slurm records them with the job only from 23.02 on, so look for a node that went down just then."""
+        end = attempt.end or job.submitted  # a requeue submits the job anew
+        if attempt.state != "node-failure" or attempt.failed_nodes or not end:
+            return attempt
+        for command in (
+            ("sinfo", "--list-reasons", "--noheader", "--format=%N|%H|%E"),
+            ("sacctmgr", "-nP", "show", "event", f"start={attempt.start or end}", "format=NodeName,TimeStart,Reason"),
+        ):
+            with suppress(InputError):  # there is no accounting, or its events are private
+                for line in scheduler_answer(*command).splitlines():
+                    with suppress(ValueError):
+                        names, time, reason = line.split("|", 2)
+                        until_the_end = datetime.fromisoformat(end) - datetime.fromisoformat(time)
+                        nodes = NodeSet(names) & NodeSet(attempt.nodes or names)
+                        if nodes and int(until_the_end.total_seconds()) in _SECONDS_UNTIL_THE_END:
+                            return replace(attempt, failed_nodes=f"{nodes} ({reason.strip()})")
+        return attempt
+
+    def why_cancelled(self, job: JobRecord) -> tuple[str, str]:
+        reason, _, dependency = job.reason.partition(" ")
+        if reason == "DependencyNeverSatisfied":  # with --kill-on-invalid-dep
+            why = f"It depended on another job ({dependency}), which didn't end in the way that it required."
+            return why, "Find out what happened to that job, and then submit both again."
+        return "", "Only accounting, or the controller's log, tells who cancelled it."
+
+    def run_beside(
+        self, job: JobRecord, nodes: list[str], command_for: CommandFor, timeout: float
+    ) -> "list[CompletedProcess[str]]":
+        size = [f"--nodes={len(nodes)}", f"--ntasks={len(nodes)}", "--ntasks-per-node=1", "--cpus-per-task=1"]
+        # The step asks for nothing that the ranks hold, and a node that fails or ends early doesn't end the others.
+        step = [f"--jobid={job.id_in_job}", f"--job-name={WATCHING_STEP_NAME}", *size, "--overlap", "--mem=0"]
+        step += ["--gres=none", "--cpu-bind=none", "--mpi=none", "--no-kill", "--kill-on-bad-exit=0", "--wait=0"]
+        env = {k: v for k, v in os.environ.items() if k in _SETTINGS or not k.startswith(("SLURM_", "SRUN_"))}
+        return [capture(["srun", *step, "--immediate=15", "--chdir=/", *command_for("")], env, timeout)]
+
+
+def _offered_pmis() -> list[str] | None:
+    """Those that this Slurm was built with; None if it can't be asked."""
+    done = capture(["srun", "--mpi=list"], timeout=20)
+    # Before 22.05 the list goes to standard error, each line after `srun: `.
+    heading = re.search(r"MPI (?:plugin )?types are\.\.\.(.*)", done.stdout + done.stderr, re.DOTALL)
+    if heading is None:
+        return None
+    names = heading[1].replace("specific pmix plugin versions available:", "").replace("srun:", "")
+    return re.findall(r"\w+", names)
+
+
+def _pmi2_library() -> Path | None:
+    """It lies with Slurm, if anywhere. PMIx once shipped a library of the same name, which needs its own server."""
+    if srun := shutil.which("srun"):
+        prefix = Path(srun).resolve().parents[1]
+        for library in (path for folder in _LIBRARY_FOLDERS for path in sorted(prefix.glob(f"{folder}/libpmi2.so.0"))):
+            if library.is_file() and b"PMIx_" not in library.read_bytes():
+                return library
+    return None
