@@ -1,8 +1,11 @@
 # The Horovod that every install route builds. Beside this file, `added/` is copied into the unpacked archive and
-# then `patches/` is applied in name order.
+# then the patches are applied in the order of `patches/series`.
 version: 0.28.1
 sha256: 92a43f5a94c43907a56805bad15f19700c62ffc83b7ca483f9e104e229f67ef0  # the PyPI source archive
 requirements: [cloudpickle, psutil, pyyaml, packaging, cffi, pycparser]
+
+# What hvdkit's commands may ask of this Horovod, and can't of every earlier one. Each build's manifest records it.
+abilities: [profile]
 
 # The code in the archive's third_party/, for the bill of materials. A project with no version in its files has the
 # commit of Horovod's submodule.

@@ -111,7 +111,7 @@ def children_cpu_seconds() -> float:
 
 
 def baseline_patches() -> list[Path]:
-    return [patch for patch in patches() if "\nPurpose: compatibility\n" in patch.read_text(encoding="utf-8")]
+    return [patch for patch in patches().values() if b"\nPurpose: compatibility\n" in patch.read_bytes()]
 
 
 def stack_python(work: Path, journal: Journal) -> Path:
@@ -132,7 +132,7 @@ def measure(python: Path | None, work: Path, as_json: bool) -> None:
     env["CMAKE_BUILD_PARALLEL_LEVEL"] = str(job_count(len(psutil.Process().cpu_affinity()), available_memory()))
     bench, archive = Bench(python, work, env, journal), fetch_archive(sources, journal)
     # Ours goes first, so any cold cache counts against it.
-    ours = bench.build("ours", archive, patches())
+    ours = bench.build("ours", archive, list(patches().values()))
     baseline = bench.build("baseline", archive, baseline_patches())
     ratio = round(baseline.cpu_seconds / ours.cpu_seconds, 2)
     allreduce = bench.compare_allreduce()

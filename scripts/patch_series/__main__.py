@@ -26,7 +26,7 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in {
         "checkout": "make DIR a git tree of the source archive, with a commit for each patch",
-        "export": "write DIR's commits to recipes/horovod/, and bring DIR up to date with what has changed there",
+        "export": "fold DIR's commits into recipes/horovod/, and bring DIR up to date with what has changed there",
     }.items():
         commands.add_parser(name, help=summary, description=summary).add_argument("folder", metavar="DIR", type=Path)
     options = parser.parse_args()

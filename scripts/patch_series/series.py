@@ -1,9 +1,10 @@
-"""The series as files: the contents of `patches/` and `added/`, by their paths in the recipe's folder."""
+"""The series as files: `patches/` and `added/` in the recipe's folder."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
-Series = dict[str, bytes]
+from hvdkit.plan.recipe import added_files, patches
 
 PURPOSES = ("compatibility", "compile time", "porting", "correctness", "security", "feature", "speed")
 _HEADER = re.compile(r"\S.*\n\n\S(?s:.*)\n\nApplies to: \S.*\nPurpose: (.*)\n")
@@ -14,57 +15,58 @@ class SeriesError(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class Series:
+    patches: dict[str, bytes]  # in order, by names such as core/gloo
+    added: dict[str, bytes]  # by place in the archive
+
+    def files(self) -> dict[str, bytes]:
+        return {
+            **{f"added/{place}": content for place, content in self.added.items()},
+            **{f"patches/{name}.patch": content for name, content in self.patches.items()},
+            "patches/series": "".join(f"{name}.patch\n" for name in self.patches).encode(),
+        }
+
+    def with_positions_of(self, earlier: "Series") -> "Series":
+        """A patch whose hunks have only moved stays as it was, so that branches which change others still merge."""
+        unmoved = {
+            name: old
+            for name, old in earlier.patches.items()
+            if _HUNK_POSITION.sub(b"", old) == _HUNK_POSITION.sub(b"", self.patches.get(name, b""))
+        }
+        return Series(self.patches | unmoved, self.added)
+
+
 def read_series(recipe: Path) -> Series:
-    files = [*recipe.glob("patches/*.patch"), *recipe.glob("added/**/*")]
-    return {
-        str(path.relative_to(recipe)): path.read_bytes()
-        for path in files
-        if path.is_file() and "__pycache__" not in path.parts
-    }
+    return Series(
+        {name.removesuffix(".patch"): path.read_bytes() for name, path in patches(recipe).items()},
+        {str(place): path.read_bytes() for place, path in added_files(recipe).items()},
+    )
 
 
 def write_series(series: Series, recipe: Path) -> list[str]:
     """Returns a line for each file that it wrote or removed."""
-    before = read_series(recipe)
+    before, after = read_series(recipe).files(), series.files()
     changes = []
-    for name in sorted(before.keys() | series.keys()):
-        if name not in series:
+    for name in sorted(before.keys() | after.keys()):
+        if name not in after:
             (recipe / name).unlink()
             changes.append(f"removed {name}")
-        elif series[name] != before.get(name):
+        elif after[name] != before.get(name):
             (recipe / name).parent.mkdir(parents=True, exist_ok=True)
-            (recipe / name).write_bytes(series[name])
+            (recipe / name).write_bytes(after[name])
             changes.append(f"wrote {name}")
     return changes
 
 
+def is_header(text: str) -> bool:
+    match = _HEADER.fullmatch(text)
+    return bool(match and match[1] in PURPOSES)
+
+
 def check_header(header: str, owner: str) -> None:
-    match = _HEADER.fullmatch(header)
-    if not match or match[1] not in PURPOSES:
+    if not is_header(header):
         raise SeriesError(
             f"{owner} lacks a patch's header: a subject, a paragraph that says why, an empty line, and then\n"
             f"  Applies to: the versions that need it\n  Purpose: one of {', '.join(PURPOSES)}"
         )
-
-
-def merge(base: Series, tree: Series, recipe: Series) -> Series:
-    """Each file as the side that has changed it since `base` has it."""
-    merged = {}
-    for name in sorted(base.keys() | tree.keys() | recipe.keys()):
-        in_base, in_tree, in_recipe = (_without_positions(name, side) for side in (base, tree, recipe))
-        if len({in_base, in_tree, in_recipe}) == 3:
-            raise SeriesError(
-                f"{name} has changed both in the tree and in the recipe. "
-                "Check out into a new folder, and cherry-pick your change there."
-            )
-        newer = tree if in_recipe == in_base else recipe
-        if name in newer:
-            merged[name] = newer[name]
-    return merged
-
-
-def _without_positions(name: str, series: Series) -> bytes | None:
-    """A patch whose hunks have only moved, because an earlier patch has grown, counts as unchanged."""
-    if name in series and name.startswith("patches/"):
-        return _HUNK_POSITION.sub(b"@@", series[name])
-    return series.get(name)

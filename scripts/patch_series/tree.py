@@ -3,15 +3,16 @@
 import shutil
 import tarfile
 import tempfile
-from collections import Counter
 from pathlib import Path
 
-from patch_series.commits import UPSTREAM, commit_series, read_commits
+from patch_series.commits import UPSTREAM, commit_series, fold_commits
 from patch_series.repository import Repository
-from patch_series.series import Series, SeriesError, merge, read_series, write_series
+from patch_series.series import SeriesError, read_series, write_series
 
 # The last commit at which the tree and the recipe agreed.
 EXPORTED = "refs/hvdkit/exported"
+# The last commit of each series that the tree has had. What follows one of them is new work.
+_KNOWN = "refs/hvdkit/series"
 _BUILD_OUTPUT = "__pycache__/\n*.so\n*.egg-info/\n/build/\n/dist/\n"
 
 
@@ -36,7 +37,7 @@ def checkout(archive: Path, recipe: Path, folder: Path) -> None:
         git.text("update-ref", UPSTREAM, git.commit_index(f"Unpack {archive.name}\n"))
         tip = commit_series(read_series(recipe), draft)
         git.text("reset", "--hard", tip)
-        git.text("update-ref", EXPORTED, tip)
+        _agree_on(git, tip)
         shutil.copytree(draft, folder, symlinks=True, dirs_exist_ok=True, copy_function=shutil.move)
 
 
@@ -45,19 +46,42 @@ def export(folder: Path, recipe: Path) -> list[str]:
     git = Repository(folder)
     _check_all_committed(git)
     in_recipe = read_series(recipe)
-    base = read_commits(git, EXPORTED)
-    in_tree = read_commits(git, "HEAD", first_free_number=max(_numbers(in_recipe), default=0) + 1)
-    merged = merge(base, in_tree, in_recipe)
-    if repeated := [number for number, count in Counter(_numbers(merged)).items() if count > 1]:
-        raise SeriesError(f"two patches have the number {repeated[0]:02}. Change one's `Patch:` line.")
-    if lost := git.text("diff-tree", "-r", "--name-only", "HEAD", commit_series(in_tree, folder)):
-        raise SeriesError(f"a patch can't carry the changes to these files, such as a mode or a link:\n{lost}")
-    tip = commit_series(merged, folder)
-    exported = read_commits(git, tip)
-    git.text("reset", "--keep", tip)
-    changes = write_series(exported, recipe)
+    _catch_up(git, commit_series(in_recipe, folder))
+    series, notes = fold_commits(git, "HEAD")
+    for candidate in (series.with_positions_of(in_recipe), series):
+        tip = commit_series(candidate, folder)
+        if not (lost := git.text("diff-tree", "-r", "--name-only", "HEAD", tip)):
+            git.text("reset", "--keep", tip)
+            changes = write_series(candidate, recipe)
+            _agree_on(git, tip)
+            return notes + changes
+    raise SeriesError(f"a patch can't carry the changes to these files, such as a mode or a link:\n{lost}")
+
+
+def _catch_up(git: Repository, recipe_tip: str) -> None:
+    """Moves the tree's new commits onto the recipe, if that has changed."""
+    history = git.text("rev-list", "HEAD").split()
+    if recipe_tip in history or recipe_tip == git.text("rev-parse", EXPORTED):
+        return
+    known = git.text("for-each-ref", "--format=%(objectname)", _KNOWN).split()
+    base = next((commit for commit in history if commit in known), None)
+    if not base:
+        raise SeriesError(
+            "the series' commits were rewritten in the tree, and the recipe has changed too. "
+            "Check out into a new folder, and commit your change there."
+        )
+    git.text("update-ref", f"{_KNOWN}/{recipe_tip}", recipe_tip)
+    try:
+        git.text("rebase", "--onto", recipe_tip, base)
+    except SeriesError as error:
+        raise SeriesError(
+            f"the recipe has changed the same lines. Finish the rebase in {git.folder}, and export again.\n{error}"
+        ) from error
+
+
+def _agree_on(git: Repository, tip: str) -> None:
     git.text("update-ref", EXPORTED, tip)
-    return changes
+    git.text("update-ref", f"{_KNOWN}/{tip}", tip)
 
 
 def _check_all_committed(git: Repository) -> None:
@@ -67,7 +91,3 @@ def _check_all_committed(git: Repository) -> None:
         raise SeriesError(f"{git.folder} is not on a branch. Finish the rebase, or run `git switch patches`.")
     if status := git.output("status", "--porcelain", "--untracked-files=all").decode():
         raise SeriesError(f"{git.folder} has changes that are not committed:\n{status.rstrip()}")
-
-
-def _numbers(series: Series) -> list[int]:
-    return [int(Path(name).name[:2]) for name in series if name.startswith("patches/")]

@@ -1,6 +1,8 @@
 """Where `envs/`, `recipes/` and `checks/` are: inside the package in a wheel, beside `src/` in a checkout."""
 
+import importlib.util
 from pathlib import Path
+from types import ModuleType
 
 PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE if (PACKAGE / "recipes").is_dir() else PACKAGE.parents[1]
@@ -8,3 +10,12 @@ ROOT = PACKAGE if (PACKAGE / "recipes").is_dir() else PACKAGE.parents[1]
 CHECKS = ROOT / "checks"
 ENVS = ROOT / "envs"
 RECIPES = ROOT / "recipes"
+
+
+def load_from_recipes(name: str) -> ModuleType:
+    """`recipes/` is a folder of data, which sites copy, and no Python package."""
+    spec = importlib.util.spec_from_file_location(name, RECIPES / f"{name}.py")
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -34,11 +34,12 @@ def tools(sources, journal, tmp_path_factory):
     return {"PYTHONPATH": str(folder), "PATH": f"{folder}/cmake/data/bin:{folder}/bin:{os.environ['PATH']}"}
 
 
-def test_the_compile_benchmarks_baseline_is_the_first_13_patches_and_applies_alone(sources, journal, tmp_path):
+def test_the_compile_benchmarks_baseline_applies_alone(sources, journal, tmp_path):
     baseline = baseline_patches()
-    assert baseline == patches()[:13]
+    assert patches()["build/cuda.patch"] in baseline
     tree = unpack(fetch_archive(sources, journal), tmp_path, baseline)
     assert "Core.cmake" not in (tree / "CMakeLists.txt").read_text()
+    assert "Pytorch_INCLUDE_DIRS OUTPUT" in (tree / "cmake/Modules/FindPytorch.cmake").read_text()
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import tarfile
-from pathlib import Path
 
 import pytest
 import yaml
@@ -68,13 +67,15 @@ def test_horovod_has_its_patches_and_the_cves_that_they_resolve(environment):
     sbom = environment.sbom()
     horovod = components(sbom, "python")["horovod"]
     assert horovod["pedigree"]["ancestors"][0]["hashes"][0]["content"] == recipe().sha256
-    listed = {Path(patch["diff"]["url"]).name: patch["resolves"] for patch in horovod["pedigree"]["patches"]}
-    assert sorted(listed) == [patch.name for patch in patches()]
+    listed = {
+        patch["diff"]["url"].partition("/patches/")[2]: patch["resolves"] for patch in horovod["pedigree"]["patches"]
+    }
+    assert sorted(listed) == sorted(patches())
     assert [each["id"] for each in sbom["vulnerabilities"]] == ["CVE-2024-10190", "CVE-2026-31234"]
     for each in sbom["vulnerabilities"]:
         assert (each["analysis"]["state"], each["affects"]) == ("resolved_with_pedigree", [{"ref": horovod["bom-ref"]}])
         (patch,) = [name for name, issues in listed.items() if each["id"] in [issue.get("id") for issue in issues]]
-        assert "store-authentication" in patch and patch in each["analysis"]["detail"]
+        assert patch == "security/store.patch" and patch in each["analysis"]["detail"]
     assert "gloo" not in components(sbom, "bundled")  # this build has none
 
 

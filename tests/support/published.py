@@ -4,7 +4,7 @@ from datetime import datetime, timezone
 
 import pytest
 
-from hvdkit.plan.recipe import patches, source_digest
+from hvdkit.plan.recipe import patches, recipe, source_digest
 from hvdkit.plan.resolve import resolve
 from hvdkit.plan.target import Places
 from hvdkit.publish.manifest import Audit, Manifest
@@ -59,7 +59,8 @@ def publish(default_build, prefix):
                 source_digest=source_digest(),
                 fingerprint="",
                 hvdkit="",
-                patches=[patch.name for patch in patches()],
+                patches=list(patches()),
+                abilities=recipe().abilities,
                 conda_packages=[],
                 python_packages={},
                 site_settings=[],

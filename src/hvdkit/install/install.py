@@ -25,7 +25,7 @@ from hvdkit.install.urls import installed_urls
 from hvdkit.install.wheel import installed_for_audit
 from hvdkit.jobs.launch import launch_alone
 from hvdkit.journal import Journal
-from hvdkit.plan.recipe import patches, source_digest
+from hvdkit.plan.recipe import patches, recipe, source_digest
 from hvdkit.plan.resolve import Resolved, resolve
 from hvdkit.plan.target import Places
 from hvdkit.probe.interpreter import probe_interpreter
@@ -141,7 +141,8 @@ def _build(
         site_file=request.site.file,
         site=request.site.shareable(),
         stack_file=stack.path if stack else None,
-        patches=[patch.name for patch in patches()],
+        patches=list(patches()),
+        abilities=recipe().abilities,
         source_digest=source_digest(),
         conda_packages=conda_packages(python.prefix),
         python_packages={name: found.version for name, found in sorted(python.distributions.items())},

@@ -7,7 +7,7 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.install.pins import Pins, freed_from_its_mpi
 from hvdkit.plan.plan import Plan
-from hvdkit.plan.recipe import patches, source_digest
+from hvdkit.plan.recipe import source_digest
 from hvdkit.publish.manifest import Manifest, read_manifest
 from hvdkit.publish.prefix import Prefix
 from hvdkit.resources import ENVS
@@ -38,8 +38,8 @@ def repeat(earlier: Manifest, site: Site, options: BuildOptions, upgrade: bool) 
     same_stack = not (options.stack or options.python)
     if "derived" in spec.origins.values():
         log.warning(_what_is_unknown(earlier))
-    if changes := _patch_changes(earlier):
-        log.warning(f"The patch series has changed since {earlier.build} was built{changes}. This build gets today's.")
+    if earlier.source_digest != source_digest():
+        log.warning(f"The patch series has changed since {earlier.build} was built. This build gets today's.")
     if same_stack and spec.stack_content:
         spec = _with_usable_stack(spec, spec.stack_content, earlier, upgrade)
     if not same_stack and not upgrade:
@@ -98,15 +98,6 @@ def _what_is_unknown(earlier: Manifest) -> str:
         f"{earlier.build} goes back to a release that didn't record a build's options, so they are derived from what "
         f"was built. These can't be known: {'; '.join(unknown)}. Give any option that matters beside --like."
     )
-
-
-def _patch_changes(earlier: Manifest) -> str:
-    if earlier.source_digest == source_digest():
-        return ""
-    today = {patch.name for patch in patches()}
-    added, removed = today - set(earlier.patches), set(earlier.patches) - today
-    counts = [f"{len(names)} {verb}" for verb, names in (("added", added), ("removed", removed)) if names]
-    return f" (patches: {', '.join(counts)})" if counts else " (in the content of its patches)"
 
 
 def _with_usable_stack(spec: Spec, stack: Stack, earlier: Manifest, upgrade: bool) -> Spec:

@@ -39,7 +39,7 @@ def unpack(archive: Path, folder: Path, series: Iterable[Path] | None = None) ->
     for place, path in added_files().items():
         (tree / place).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, tree / place)
-    for patch in patches() if series is None else series:
+    for patch in patches().values() if series is None else series:
         apply_patch(patch, tree)
     return tree
 

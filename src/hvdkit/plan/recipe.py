@@ -1,18 +1,23 @@
 """What `recipes/horovod/` says: the source to build, our changes to it, and the versions that it supports."""
 
 import functools
-import hashlib
 import re
 from collections.abc import Mapping
-from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import yaml
 
 from hvdkit.record import Record, digest
-from hvdkit.resources import RECIPES
+from hvdkit.resources import RECIPES, load_from_recipes
+
+if TYPE_CHECKING:
+    from recipes import horovod_series
+else:
+    horovod_series = load_from_recipes("horovod_series")
 
 T = TypeVar("T")
+
+patches, added_files = horovod_series.patches, horovod_series.added_files
 
 FOLDER = RECIPES / "horovod"
 SPACK_REPOSITORY = RECIPES / "spack_repo" / "hvdkit"
@@ -43,6 +48,7 @@ class Recipe(Record):
     version: str
     sha256: str
     requirements: list[str]
+    abilities: list[str]
     bundled: dict[str, BundledCode]
     supported: dict[str, tuple[str, str]]
     oldest_gcc: dict[str, dict[str, str]]
@@ -61,21 +67,8 @@ def recipe() -> Recipe:
     return Recipe(**yaml.load((FOLDER / "horovod.yml").read_bytes(), yaml.CSafeLoader))
 
 
-def patches() -> list[Path]:
-    return sorted((FOLDER / "patches").glob("*.patch"))
-
-
-def added_files() -> dict[Path, Path]:
-    """Each file that we add to Horovod, by its place in the archive."""
-    added = FOLDER / "added"
-    files = (path for path in sorted(added.rglob("*")) if path.is_file() and "__pycache__" not in path.parts)
-    return {path.relative_to(added): path for path in files}
-
-
 def source_digest() -> str:
-    files = [*patches(), *added_files().values()]
-    hashes = {str(path.relative_to(FOLDER)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
-    return digest(recipe().sha256, hashes)
+    return digest(recipe().sha256, horovod_series.checksum())
 
 
 def row_for(version: str, rows: Mapping[str, T]) -> T | None:

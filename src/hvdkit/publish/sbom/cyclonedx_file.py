@@ -88,17 +88,17 @@ def _pedigree() -> Pedigree:
         purl=PackageURL("pypi", None, "horovod", recipe().version),
         hashes=_hashes(recipe().sha256),
     )
-    return Pedigree(ancestors=[upstream], patches=map(_patch, patches()))
+    return Pedigree(ancestors=[upstream], patches=[_patch(name, path) for name, path in patches().items()])
 
 
-def _patch(path: Path) -> Patch:
+def _patch(name: str, path: Path) -> Patch:
     description = _description(path)
     purpose = description.rpartition("Purpose:")[2].strip()
     issue_type, title = _PURPOSES.get(purpose, IssueClassification.DEFECT), description.partition("\n")[0]
     vulnerabilities = [IssueType(type=issue_type, id=cve, name=title) for cve in _resolved_by(path)]
     return Patch(
         type=PatchClassification.UNOFFICIAL,
-        diff=Diff(url=XsUri(f"recipes/horovod/patches/{path.name}")),
+        diff=Diff(url=XsUri(f"recipes/horovod/patches/{name}")),
         resolves=vulnerabilities or [IssueType(type=issue_type, name=title)],
     )
 
@@ -109,12 +109,12 @@ def _resolved_vulnerabilities(horovod: Component) -> list[Vulnerability]:
             bom_ref=cve,
             id=cve,
             analysis=VulnerabilityAnalysis(
-                state=ImpactAnalysisState.RESOLVED_WITH_PEDIGREE,
-                detail="Resolved by " + ", ".join(path.name for path in patches() if cve in _resolved_by(path)),
+                state=ImpactAnalysisState.RESOLVED_WITH_PEDIGREE, detail=f"Resolved by {name}"
             ),
             affects=[BomTarget(ref=str(horovod.bom_ref))],
         )
-        for cve in {cve for path in patches() for cve in _resolved_by(path)}
+        for name, path in patches().items()
+        for cve in _resolved_by(path)
     ]
 
 

@@ -22,23 +22,23 @@ def test_the_recipe_and_the_plan_take_horovods_variables_from_one_file(monkeypat
 
 
 def test_both_routes_build_the_same_source():
-    assert series.patches() == recipe.patches() != []
-    assert series.added_files() == recipe.added_files() != {}
+    assert series.changes.patches() == recipe.patches() != {}
+    assert series.changes.added_files() == recipe.added_files() != {}
     source = yaml.safe_load(series.HOROVOD.read_text())
     assert (source["version"], source["sha256"]) == (recipe.recipe().version, recipe.recipe().sha256)
     package = (recipe.SPACK_REPOSITORY / "packages/py_horovod/package.py").read_text()
     assert re.findall(r"(?m)^ +version\(.*", package) == ['    version(HOROVOD["version"], sha256=HOROVOD["sha256"])']
 
 
-def test_any_change_to_the_series_gives_spack_another_spec(tmp_path, monkeypatch):
-    monkeypatch.setattr(series, "RECIPES", tmp_path)
-    monkeypatch.setattr(series, "HOROVOD", tmp_path / "horovod.yml")
-    digests = {series.digest()}
-    for name, text in (("patches/01.patch", "a"), ("patches/01.patch", "b"), ("added/new.py", "b")):
+def test_any_change_to_the_series_gives_spack_another_spec(tmp_path):
+    steps = [("patches/series", ""), ("patches/a", "1"), ("patches/b", "1"), ("patches/series", "a\nb\n")]
+    steps += [("patches/series", "b\na\n"), ("patches/a", "2"), ("added/new.py", "1")]
+    checksums = set()
+    for name, text in steps:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
-        digests.add(series.digest())
-    assert len(digests) == 4
+        checksums.add(series.changes.checksum(tmp_path))
+    assert len(checksums) == 5
 
 
 def test_the_index_leads_a_git_url_to_the_repository():

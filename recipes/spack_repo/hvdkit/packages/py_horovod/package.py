@@ -27,11 +27,11 @@ from spack.util import spack_yaml
 from spack_repo.builtin.build_systems.cuda import CudaPackage
 from spack_repo.builtin.build_systems.python import PythonPackage
 from spack_repo.hvdkit import series
-from spack_repo.hvdkit.series import variables
+from spack_repo.hvdkit.series import changes, variables
 
 HOROVOD = spack_yaml.load(series.HOROVOD.read_text(encoding="utf-8"))
 MPIS = spack_yaml.load(series.MPI_TABLE.read_text(encoding="utf-8"))
-SERIES = series.digest()
+SERIES = changes.checksum()[:8]
 PACKAGES = {"tensorflow": "py-tensorflow", "pytorch": "py-torch"}
 CHECK = str(series.RECIPES / "check_extension.py")
 
@@ -162,10 +162,10 @@ class PyHorovod(PythonPackage, CudaPackage):
     def patch(self):
         if not self.spec.satisfies(f"series={SERIES}"):
             raise InstallError("the patches have changed since this was concretized: run `spack concretize --force`")
-        for place, path in series.added_files().items():
+        for place, path in changes.added_files().items():
             mkdirp(str(place.parent))
             install(str(path), str(place))
-        for path in series.patches():
+        for path in changes.patches().values():
             which("patch", required=True)("-s", "-p1", "--fuzz=0", "--no-backup-if-mismatch", "-i", str(path))
 
     def setup_build_environment(self, env):

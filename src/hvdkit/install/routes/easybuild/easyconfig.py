@@ -1,8 +1,9 @@
 """Writes an easyconfig, and beside it the patches and the check that it names."""
 
-import difflib
 import hashlib
+import io
 import shlex
+import tarfile
 import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -19,7 +20,6 @@ TEMPLATES = Path(__file__).parent / "templates"
 CHECK = RECIPES / "check_extension.py"
 
 _PIECE_WIDTH = 100  # with indentation, quotes and escapes, within the 120 columns of EasyBuild's style
-_ADDED_HEADER = "Add the files that the other patches of hvdkit build on\n\n"
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,9 @@ class Written:
 
 def write_easyconfig(easyconfig: Easyconfig, folder: Path) -> Path:
     stem = f"{NAME}-{recipe().version}_"
-    added, check = f"{stem}00-added-files.patch", stem + CHECK.name
-    series = {stem + path.name: path.read_bytes() for path in patches()}
-    files = {added: _added_files_as_a_patch().encode(), **series, check: CHECK.read_bytes()}
+    added, check = f"{stem}added-files.tar", stem + CHECK.name
+    series = {stem + name.replace("/", "-"): path.read_bytes() for name, path in patches().items()}
+    files = {added: _added_files_as_an_archive(), **series, check: CHECK.read_bytes()}
     for name, content in files.items():
         (folder / name).write_bytes(content)
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
@@ -86,12 +86,15 @@ def write_easyconfig(easyconfig: Easyconfig, folder: Path) -> Path:
     return path
 
 
-def _added_files_as_a_patch() -> str:
-    text = _ADDED_HEADER
-    for place, path in added_files().items():
-        lines = [f"{line}\n" for line in path.read_text(encoding="utf-8").removesuffix("\n").split("\n")]
-        text += "".join(difflib.unified_diff([], lines, "/dev/null", f"b/{place}"))
-    return text
+def _added_files_as_an_archive() -> bytes:
+    """Unpacked over Horovod's. A patch couldn't replace a file without quoting all of it."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for place, path in added_files().items():
+            member = tarfile.TarInfo(f"horovod-{recipe().version}/{place}")  # no owner or date, for a stable checksum
+            member.size = path.stat().st_size
+            tar.addfile(member, io.BytesIO(path.read_bytes()))
+    return packed.getvalue()
 
 
 def _export(setting: Setting, quote: Callable[[str], str]) -> str:
