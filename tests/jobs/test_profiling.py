@@ -23,5 +23,9 @@ def test_each_job_gets_a_folder_of_its_own(publish, prefix, kind, number):
 def test_a_build_that_would_record_nothing_is_refused(publish, prefix):
     old = publish()
     file = old.folder / "manifest.json"
-    file.write_text(json.dumps({**json.loads(file.read_text()), "patches": ["01-setup.patch"]}))
+    stored = json.loads(file.read_text())
+    assert stored.pop("abilities") == ["profile"]
+    file.write_text(json.dumps({**stored, "patches": ["01-setup.patch", "96-rank-status.patch"]}))  # as 0.2 wrote it
+    assert "HOROVOD_PROFILE" in hvdkit(*words(prefix, "slurm")).stdout
+    file.write_text(json.dumps({**stored, "patches": ["01-setup.patch"]}))
     assert f"hvdkit install --like {old.build}" in refusal(*words(prefix, "slurm"))

@@ -11,9 +11,9 @@ PROFILE_VARIABLE = "HOROVOD_PROFILE"
 
 
 def profiling_commands(manifest: Manifest, job: Job) -> str:
-    if not any(name.endswith("-rank-status.patch") for name in manifest.patches):
+    if "profile" not in manifest.abilities:
         raise InputError(
-            f"--profile: the Horovod of {manifest.build} is too old to record a profile. "
+            f"--profile: the Horovod of {manifest.build} can't record a profile. "
             f"Build it again with: hvdkit install --like {shlex.quote(manifest.build)}"
         )
     # A script that isn't submitted has no job of its own, so its process id keeps two runs apart.

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from hvdkit.errors import InputError
 from hvdkit.formats import StoredFormat
@@ -61,6 +61,7 @@ class Manifest(Record):
     site: dict[str, Any] = {}  # its content, for users who can't read the file
     stack_file: Path | None = None  # None for a user's own environment
     patches: list[str]
+    abilities: list[str] = []  # see recipes/horovod/horovod.yml
     source_digest: str | None = None  # of the archive, the patches and the added files
     conda_packages: list[str]
     python_packages: dict[str, str]
@@ -74,6 +75,12 @@ class Manifest(Record):
     spack: SpackPackage | None = None
     easybuild: EasyBuildInstallation | None = None
     is_site_module: bool = Field(default=False, exclude=True)  # not hvdkit's, so never stored: see site_module.py
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_abilities(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Before manifests had the key, one patch gave the only ability."""
+        return {"abilities": ["profile"] if "96-rank-status.patch" in stored.get("patches", ()) else [], **stored}
 
     @property
     def module(self) -> str:
