@@ -140,7 +140,7 @@ class Run(Record):
     checks: list[Check]
     series: list[Series] = []
     sweeps: list[Sweep] = []
-    verdict_so_far: PartitionVerdict | None = Field(None, alias="standing")  # of the build, after this run
+    verdict_so_far: PartitionVerdict | None = Field(default=None, alias="standing")  # of the build, after this run
 
     @property
     def state(self) -> State:
