@@ -1,1 +1,1 @@
-"""ReFrame checks for any Horovod module. They need ReFrame and nothing else; docs/checks.md lists them."""
+"""ReFrame checks for any Horovod module. They need ReFrame and nothing else; docs/verify.md lists them."""

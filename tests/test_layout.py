@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from support.commands import ROOT
 
-LAYERS = re.findall(r"(?m)^\| `(\w+)/` \|", (ROOT / "docs" / "architecture.md").read_text())  # from the top down
+LAYERS = re.findall(r"(?m)^\| `(\w+)/` \|", (ROOT / "docs/develop.md").read_text())  # from the top down
 
 
 def imports(folder):

@@ -1,4 +1,4 @@
-"""Edit Horovod's patches as git commits. docs/patches.md shows how."""
+"""Edit Horovod's patches as git commits. docs/develop.md shows how."""
 
 import argparse
 import sys

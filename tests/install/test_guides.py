@@ -6,10 +6,13 @@ import shutil
 import pytest
 from uv import find_uv_bin
 
-from support.commands import ROOT, run
+from support.commands import run
 from support.guides import cron_command, follow, run_on_head_node
 from support.machine import in_module_shell, write_module
+from support.manual import section
 from support.users import User
+
+SELF_INSTALL = "docs/install.md#install-into-your-own-environment"
 
 
 @pytest.fixture(scope="module")
@@ -28,13 +31,13 @@ def test_the_admins_guide(admin, main_job, cluster, modules):
             with (prefix / "site.toml").open("a") as file:
                 file.write('[verify]\nmin_efficiency = 0.3\nvariables = { model = "paced", repeats = 3 }\n')
 
-    said = follow("admin.md", "bash", admin, cluster, modules, edit_the_site_file)
+    said = follow("docs/publish.md#publish-a-module", "bash", admin, cluster, modules, edit_the_site_file)
     first, second = re.findall(r"now loads (horovod/\S+)\.", said)
     assert first != second
     assert (prefix / "modules/horovod/0.28.1-tensorflow-openmpi").resolve().parent.name in second
     assert "on 2 hosts" in said
 
-    nightly = cron_command("admin.md").replace("/sw/horovod", str(prefix))
+    nightly = cron_command("docs/verify.md#check-every-night").replace("/sw/horovod", str(prefix))
     as_in_cron = {"PWD": admin.home, "PATH": "/usr/bin:/bin", "MODULEPATH": modules}
     assert "PASSED" in run_on_head_node(admin, cluster, "sh", "-c", nightly, env=as_in_cron).stdout
     assert 'failures="0"' in (admin.home / "horovod.xml").read_text()
@@ -61,10 +64,8 @@ def packages(user):
 
 def test_the_self_install_guide_in_bash(researcher, cluster, modules):
     before = packages(researcher)
-    said = follow("self-install.md", "bash", researcher, cluster, modules)
-    for shown in re.findall(
-        r"(?m)^(rank \d of .*|==> [AP].*|horovod/\S+ is installed)", (ROOT / "docs/self-install.md").read_text()
-    ):
+    said = follow(SELF_INSTALL, "bash", researcher, cluster, modules)
+    for shown in re.findall(r"(?m)^(rank \d of .*|==> [AP].*|horovod/\S+ is installed)", section(SELF_INSTALL)):
         assert shown in said
     assert before < packages(researcher)
     added = {name.partition("-")[0].lower() for name in packages(researcher) - before}
@@ -72,7 +73,7 @@ def test_the_self_install_guide_in_bash(researcher, cluster, modules):
 
 
 def test_the_self_install_guide_in_csh(researcher, cluster, modules):
-    assert "rank 1 of 2 on node2: the sum is 3" in follow("self-install.md", "tcsh", researcher, cluster, modules)
+    assert "rank 1 of 2 on node2: the sum is 3" in follow(SELF_INSTALL, "tcsh", researcher, cluster, modules)
 
 
 def test_a_failed_audit_and_remove_leave_the_users_environment_alone(researcher, modules):

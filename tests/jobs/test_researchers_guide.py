@@ -1,11 +1,13 @@
-"""The researcher's page, as written, by an unprivileged user who can't write to the prefix and has no hvdkit."""
+"""The researcher's guide, as written, by an unprivileged user who can't write to the prefix and has no hvdkit."""
 
 import re
 
 from hvdkit.publish.module_folder import ModuleFolder
-from support.commands import ROOT
 from support.guides import follow
+from support.manual import section
 from support.users import User
+
+GUIDE = "docs/run.md#your-first-job"
 
 
 def without_numbers(log):
@@ -24,10 +26,10 @@ def test_a_two_node_job_with_an_added_package_resumes_after_a_requeue(horovod, c
         if "scancel" in block:
             cluster.start_once_requeued(cluster.run("squeue", "-h", "--name=train", "-o", "%i").stdout.strip())
 
-    said = follow("researcher.md", "bash", user, cluster, scratch / "modules", spare_the_wait, folder=".")
+    said = follow(GUIDE, "bash", user, cluster, scratch / "modules", spare_the_wait, folder=".")
 
     log = (user.home / "train/train.log").read_text()
-    shown = re.search(r"(?s)```text\n(.*?)```", (ROOT / "docs/researcher.md").read_text())[1]
+    shown = re.search(r"(?s)```text\n(.*?)```", section(GUIDE))[1]
     assert without_numbers(log) == without_numbers(shown)
     (stopped,) = set(re.findall(r"stopped at step (\d+)", log))
     assert re.findall(r"starting at step (\d+)", log) == ["0", "0", stopped, stopped]

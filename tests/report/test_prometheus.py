@@ -156,7 +156,7 @@ def test_the_rules_fire_on_what_hvdkit_writes_and_on_nothing_else(publish, prefi
 def test_the_manual_lists_every_metric_and_alert(publish, metrics):
     publish()
     names = [*re.findall(r"# TYPE (\w+)", metrics()), *re.findall(r"alert: (\w+)", RULES.read_text())]
-    manual = (ROOT / "docs/monitoring.md").read_text()
+    manual = (ROOT / "docs/verify.md").read_text()
     assert sorted(re.findall(r"(?m)^\| `(hvdkit_\w+|Horovod\w+)`", manual)) == sorted(names)
 
 

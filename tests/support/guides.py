@@ -1,4 +1,4 @@
-"""Runs the commands of a guide, as written.
+"""Runs the commands of a guide, which is a section of the manual, as written.
 
 The cluster has no route out, so a block that may download runs beside it; all others run on its head node.
 """
@@ -6,8 +6,8 @@ The cluster has no route out, so a block that may download runs beside it; all o
 import json
 import re
 
-from support.commands import ROOT
 from support.machine import in_module_shell
+from support.manual import section
 
 SHOW_VARIABLES = "/usr/bin/python3 -I -c 'import json, os; print(); print(json.dumps(dict(os.environ)))'"
 
@@ -15,7 +15,7 @@ SHOW_VARIABLES = "/usr/bin/python3 -I -c 'import json, os; print(); print(json.d
 def blocks(guide, shell):
     """In csh, a `csh` block stands in for the `sh` block before it."""
     chosen = []
-    for language, text in re.findall(r"(?ms)^```(c?sh)\n(.*?)^```", (ROOT / "docs" / guide).read_text()):
+    for language, text in re.findall(r"(?ms)^```(c?sh)\n(.*?)^```", section(guide)):
         if language == "sh":
             chosen.append(text)
         elif shell == "tcsh":
@@ -25,7 +25,7 @@ def blocks(guide, shell):
 
 def cron_command(guide):
     """Of the guide's first `crontab` block, without the five fields of its time."""
-    return re.search(r"(?m)^```crontab\n(?:\S+ ){5}(.*)", (ROOT / "docs" / guide).read_text())[1]
+    return re.search(r"(?m)^```crontab\n(?:\S+ ){5}(.*)", section(guide))[1]
 
 
 def run_on_head_node(user, cluster, *words, env, **options):

@@ -15,7 +15,7 @@ from support.cluster import SITE, running_cluster
 from support.commands import ROOT, hvdkit, hvdkit_json, refusal
 from support.machine import write_program
 
-GUIDE = (ROOT / "docs" / "admin.md").read_text()
+GUIDE = (ROOT / "docs/verify.md").read_text()
 TWO_PARTITIONS = f'{SITE}\n[partition.again]\nqueue = "batch"\ncores_per_node = 1\n'
 SMALL = '[verify.variables]\nmodel = "paced"\nrepeats = 3\nsweep_kib = 1024\nmin_efficiency = "55%"\n'
 

@@ -3,7 +3,7 @@ from hvdkit.cli.output import say, show, show_json
 
 _HEADER = """\
 # Drafted by `hvdkit detect`. `cpu` and `cuda.arch` are this machine's: change them to the compute nodes'.
-# Every key is described in docs/site-file.md.
+# Every key is described in docs/reference.md.
 """
 
 

@@ -32,7 +32,7 @@ def tune(
 ) -> None:
     """Search for faster run-time settings, and confirm them against Horovod's defaults.
 
-    One job runs a benchmark with one setting after another. docs/scaling.md lists the settings.
+    One job runs a benchmark with one setting after another. docs/run.md lists the settings.
 
     \b
     Examples:

@@ -11,9 +11,9 @@ _HEAD = """<!-- Written by scripts/make-troubleshooting from src/hvdkit/diagnose
 
 # Troubleshooting
 
-[`hvdkit explain LOG`](explain.md) finds these failures in a log, in many more wordings than the ones quoted, and
-[`hvdkit doctor`](doctor.md) examines an installed Horovod. If you read a log yourself, start from its first error:
-"Horovod has been shut down" and the launcher's closing messages are only consequences."""
+[`hvdkit explain LOG`](diagnose.md#a-log) finds these failures in a log, in many more wordings than the ones quoted, and
+[`hvdkit doctor`](diagnose.md#an-installation) examines an installed Horovod. If you read a log yourself, start from its
+first error: "Horovod has been shut down" and the launcher's closing messages are only consequences."""
 
 
 def troubleshooting() -> str:

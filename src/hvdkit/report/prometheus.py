@@ -1,4 +1,4 @@
-"""Results as metrics, for the textfile collector of Prometheus's node exporter. docs/monitoring.md lists them.
+"""Results as metrics, for the textfile collector of Prometheus's node exporter. docs/verify.md lists them.
 
 The build's name is a label of one metric only, so that the others keep their history when a module is rebuilt.
 """

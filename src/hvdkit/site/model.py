@@ -1,4 +1,4 @@
-"""The site file's format. docs/site-file.md describes every key."""
+"""The site file's format. docs/reference.md describes every key."""
 
 import re
 from pathlib import Path

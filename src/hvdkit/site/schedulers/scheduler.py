@@ -54,7 +54,7 @@ class Scheduler(SchedulerRow):
             f"hvdkit doesn't submit jobs to {self.title}. There are two ways to check a build across nodes:\n"
             f"  - Get whole nodes (`{self.allocation.example}`, or a batch job), and run `hvdkit verify --nodes 1,2`.\n"
             f"  - Run `reframe -c checks/` with your own ReFrame configuration (scheduler `{self.reframe}`).\n"
-            "docs/schedulers.md describes both. `hvdkit verify --local` checks it on this host alone."
+            "docs/reference.md#schedulers leads to both. `hvdkit verify --local` checks it on this host alone."
         )
 
     # For `explain --job`.
