@@ -56,7 +56,7 @@ def test_a_slurm_script_asks_for_the_partition_and_launches_the_command(publish,
 
 
 def test_a_pbs_script_selects_chunks_and_forwards_its_variables(publish, prefix, site):
-    build = SelectedBuild(load_site(site("pbs")), prefix, publish(event_loop=False))
+    build = SelectedBuild(load_site(site("pbs")), prefix, publish())
 
     def script(partition):
         job = build.job(partition, across_nodes=True)
@@ -68,7 +68,7 @@ def test_a_pbs_script_selects_chunks_and_forwards_its_variables(publish, prefix,
         *("-A physics", "-q short", "-l place=scatter:excl"),
     ]
     assert small[8] == 'cd "$PBS_O_WORKDIR" || exit 1'
-    for expected in ("mpirun --map-by ppr:8:node:PE=1 ", "-x UCX_TLS ", "-x HOROVOD_CYCLE_TIME ", "-n 16 python"):
+    for expected in ("mpirun --map-by ppr:8:node:PE=1 ", "-x UCX_TLS ", "-n 16 python"):
         assert expected in small[-1]
     assert "#PBS -l select=2:mpiprocs=4:ncpus=64:ngpus=4" in script("gpu")
 

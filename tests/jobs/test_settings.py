@@ -44,15 +44,9 @@ def horovods(output):
     return dict(line.split("=", 1) for line in output.splitlines() if line.startswith(("HOROVOD_", "HVDKIT_TUN")))
 
 
-def test_only_an_older_cpu_build_with_one_core_a_rank_gets_settings_without_tuning(publish, prefix):
-    assert defaults(prefix, publish(), ranks_per_node=8) == {}
-    manifest = publish(event_loop=False)
-    expected = {"HOROVOD_CYCLE_TIME": "10", "OMPI_MCA_mpi_yield_when_idle": "1"}
-    assert defaults(prefix, manifest, ranks_per_node=8) == expected
-    assert defaults(prefix, manifest, ranks_per_node=8, tuned=False) == {}
-    assert defaults(prefix, manifest, ranks_per_node=8, gpus_per_node=8) == {}
-    assert defaults(prefix, publish(gpu="nccl", event_loop=False), ranks_per_node=8) == {}
-    assert defaults(prefix, manifest) == {}
+@pytest.mark.parametrize("event_loop", [True, False])
+def test_a_job_gets_no_settings_that_were_not_measured(publish, prefix, event_loop):
+    assert defaults(prefix, publish(event_loop=event_loop), ranks_per_node=8) == {}
 
 
 def test_tuning_outlives_a_rebuild_and_reaches_only_its_module_partition_and_layout(publish, prefix, caplog):

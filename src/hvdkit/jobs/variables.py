@@ -5,7 +5,7 @@ From the strongest to the weakest:
 1. the partition's `env` in the site file;
 2. the module, with the stack's variables and the site's `env` as they were when it was built;
 3. the user's own environment, as the job inherits it;
-4. defaults: where Slurm's PMI library is, and the settings for speed that `hvdkit tune` measured or the layout implies.
+4. defaults: where Slurm's PMI library is, and the settings for speed that `hvdkit tune` measured.
 """
 
 import logging
@@ -14,12 +14,10 @@ from hvdkit.jobs.job import Layout
 from hvdkit.jobs.saved_tuning import Tuning
 from hvdkit.plan.plan import Plan
 from hvdkit.publish.manifest import Manifest
-from hvdkit.settings import FROM_SITE_FILE, Setting, applied, default, from_site_file, merged
+from hvdkit.settings import FROM_SITE_FILE, Setting, applied, from_site_file, merged
 from hvdkit.site.model import Overrides, Site
 
 log = logging.getLogger(__name__)
-
-ONE_CORE_CYCLE_MS = 10  # a step waits for up to one cycle, so a longer one would slow models with short steps
 
 
 def job_variables(manifest: Manifest, of_partition: list[Overrides], defaults: list[Setting]) -> list[Setting]:
@@ -43,11 +41,7 @@ def speed_settings(plan: Plan, layout: Layout, tuning: Tuning | None) -> list[Se
             f"{tuning.module} was tuned on {tuning.partition} with other numbers of ranks, cores or GPUs a node, "
             "so those settings aren't used. Run `hvdkit tune --apply` again."
         )
-    if plan.event_loop or layout.cores_per_rank != 1 or layout.gpus_per_node or plan.gpu != "none":
-        return []
-    why = "with one core for each rank, Horovod's background thread would take time from the computation"
-    settings = {"HOROVOD_CYCLE_TIME": str(ONE_CORE_CYCLE_MS), **plan.mpi.row.yield_when_idle}
-    return [default(name, value, why) for name, value in settings.items()]
+    return []
 
 
 def changed_since_the_build(site: Site, manifest: Manifest) -> list[str]:

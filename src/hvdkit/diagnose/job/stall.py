@@ -33,10 +33,7 @@ _FIX_ALL_ARRIVED = (
 _FIX_STANDSTILL = (
     "No rank waits in Horovod. Find out what that line waits for, such as a file system, a lock or a worker."
 )
-_FIX_NO_STACK = (
-    "Without ptrace, only a Horovod built by this hvdkit can give its stack, and only from hvd.init() on.\n"
-    "An older build needs: hvdkit install --like MODULE"
-)
+_FIX_NO_STACK = "Without ptrace, only hvdkit's Horovod can give its stack, and only from hvd.init() on."
 
 
 @dataclass(frozen=True)
