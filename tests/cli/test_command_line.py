@@ -18,6 +18,14 @@ def test_each_commands_help_has_an_example(name):
     assert re.search(rf"Examples?:\n(.*\n)*?.*hvdkit {name}\b", COMMANDS[name].help)
 
 
+def test_the_help_gives_each_command_one_whole_line_under_who_uses_it():
+    text = run(sys.executable, "-m", "hvdkit", "--help", env={"COLUMNS": 80}).stdout
+    groups = {block.partition("\n")[0]: block for block in text.split("\n\n") if re.match(r".*\):\n", block)}
+    lines = [line.split(maxsplit=1) for block in groups.values() for line in block.splitlines()[1:]]
+    assert dict(lines) == {name: command.help.splitlines()[0] for name, command in COMMANDS.items()}
+    assert ["researchers" in heading for heading, block in groups.items() if "\n  job " in block] == [True]
+
+
 def test_the_version_is_the_packages():
     declared = re.search(r'(?m)^version = "(.*)"', (ROOT / "pyproject.toml").read_text())[1]
     assert hvdkit("--version").stdout == f"hvdkit {declared}\n"

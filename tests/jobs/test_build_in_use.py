@@ -68,3 +68,16 @@ def test_a_build_that_is_gone_is_not_replaced_in_silence(builds, prefix, tmp_pat
     prefix.remove(builds[1])
     assert "load it again" in refusal("job", "--", "true", env={"HVDKIT_BUILD": builds[1].folder})
     assert "hvdkit doctor --python" in refusal("job", "--", "true", env={"VIRTUAL_ENV": mine})
+
+
+def test_a_command_that_is_given_no_module_says_which_build_it_took_and_why(builds, prefix, tmp_path):
+    def said(*words, **env):
+        return hvdkit(*words, env={"HVDKIT_PREFIX": prefix.path, **env}).stderr
+
+    live, newer = (each.build for each in builds)
+    job, mine = ("job", "--", "true"), on_top_of(builds[1], tmp_path / "mine")
+    assert f"{live}: the live build" in said(*job)
+    assert f"{newer}: the loaded module" in said(*job, HVDKIT_BUILD=builds[1].folder)
+    assert f"{newer}: that of the active environment, {mine}" in said(*job, VIRTUAL_ENV=mine)
+    assert f"{newer}: the newest build" in said("tune", "--forget")
+    assert newer not in said("job", newer, "--", "true")

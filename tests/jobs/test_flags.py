@@ -87,7 +87,7 @@ def test_a_flag_wins_over_the_sites_option(job, options, flag, about, expected):
         ("slurm", ["--directive=-N 4"], "Set it with --nodes"),
         ("slurm", ["--directive=qos=long"], "is no option"),
         ("slurm", ["--directive=--exclusive", "--directive=qos=long"], "is no option"),
-        ("slurm", ["--directive=--comment='a"], "no closing quotation"),
+        ("slurm", ["--directive=--comment='a"], "closing quotation"),
         ("slurm", ["--requeue", "--time=2m"], "longer --time"),
         ("pbs", ["--name=a b"], "letters, digits"),
         ("pbs", ["--array=1,2"], "a range"),

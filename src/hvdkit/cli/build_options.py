@@ -63,10 +63,7 @@ def _parse(name: str, value: Any) -> Any:
     }
     if value is None or value == "":
         return None
-    try:
-        return parsers[name](value) if name in parsers else value
-    except ValueError as error:
-        raise InputError(f"--{name.replace('_', '-')}: {error}") from error
+    return options.parsed(parsers[name], value, f"--{name.replace('_', '-')}") if name in parsers else value
 
 
 def _gpu_mode(text: str) -> str:

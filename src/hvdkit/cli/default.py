@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def default(
     module: Annotated[
-        str | None, Argument(metavar="[MODULE]", help="A build or a module. Default: the newest build.")
+        str | None, Argument(metavar="MODULE", help="A build or a module. Default: the newest build.")
     ] = None,
     previous: Annotated[bool, Option("--previous", help="Go back to the build that the module loaded before.")] = False,
     force: Annotated[bool, Option("--force", help="Switch to a build that has not passed verify.")] = False,
@@ -22,7 +22,7 @@ def default(
     prefix: options.PrefixDir = None,
     json: options.Json = False,
 ) -> None:
-    """Choose which build a module loads, or which module `module load horovod` loads.
+    """Choose a module's live build, or the default module.
 
     Given a build's name, switch its module to that build. Given a module's name, make that module the default.
 

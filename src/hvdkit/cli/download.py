@@ -23,9 +23,9 @@ def download(
     build_dir: options.BuildDir = None,
     json: options.Json = False,
 ) -> None:
-    """Download everything that `install --offline` needs on a cluster without internet.
+    """Download all that `install --offline` needs.
 
-    The cluster's own MPI, compiler and CUDA need not be on this machine.
+    This is for a cluster without internet. Its own MPI, compiler and CUDA need not be on this machine.
 
     \b
     Example:

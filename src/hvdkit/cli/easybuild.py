@@ -29,7 +29,7 @@ def easybuild(
     cache_dir: options.CacheDir = None,
     json: options.Json = False,
 ) -> None:
-    """Write an easyconfig with its patches, for your own `eb` to build.
+    """Write an easyconfig with its patches, for your own `eb`.
 
     Without --on, the stack or Python and the site's MPI become external modules in the same folder.
 

@@ -23,7 +23,7 @@ _UNPACKERS = {b"\x1f\x8b": "zcat", b"BZh9": "bzcat", b"\xfd7zXZ": "xzcat", b"\x2
 def explain(
     logs: Annotated[
         list[Path] | None,
-        Argument(metavar="LOG...", help="The logs of one build or job; - reads stdin.", show_default=False),
+        Argument(metavar="LOG", help="The logs of one build or job; - reads stdin.", show_default=False),
     ] = None,
     job: Annotated[
         str | None, Option(metavar="ID", help="A Slurm or PBS job: pending, running or finished. It needs no LOG.")
@@ -33,7 +33,7 @@ def explain(
     ] = 15,
     json: options.Json = False,
 ) -> None:
-    """Find out why a build or a job failed, hangs or is slow, and say how to fix it.
+    """Find out why a job or a build failed, hangs or is slow.
 
     \b
     Examples:

@@ -18,7 +18,7 @@ _PATH = re.compile(r"[.~].*|[^:@;]*(/[^:@;]*|\.(whl|zip|tar\.\w+)(\[.*\])?)")
 
 def extend(
     folder: Annotated[Path, Argument(metavar="DIR", help="The environment: a new folder, or one to add to.")],
-    packages: Annotated[list[str] | None, Argument(metavar="[PACKAGE]...", help="As pip takes them.")] = None,
+    packages: Annotated[list[str] | None, Argument(metavar="PACKAGE", help="As pip takes them.")] = None,
     requirement: Annotated[
         list[Path] | None, Option("-r", "--requirement", metavar="FILE", help="A requirements file of pip.")
     ] = None,
@@ -27,14 +27,19 @@ def extend(
     ] = None,
     kernel: Annotated[bool, Option("--kernel", help="Also register it with Jupyter.")] = False,
     module: Annotated[
-        str | None, Option("--module", metavar="MODULE", help="The build under it. Default: the loaded module.")
+        str | None,
+        Option(
+            "--module", metavar="MODULE", help="The build under it. Default: the loaded module, else the live build."
+        ),
     ] = None,
     site: options.SiteFile = None,
     prefix: options.PrefixDir = None,
     cache_dir: options.CacheDir = None,
     json: options.Json = False,
 ) -> None:
-    """Make a virtual environment with your own packages on top of the loaded module, or add to one.
+    """Put your own packages on top of a module.
+
+    They go into a virtual environment, which is made if DIR is new.
 
     \b
     Examples:

@@ -16,9 +16,9 @@ def imports(
     python: Annotated[Path, Option(metavar="PATH", help="The workers' Python, or its environment.")] = Path("python3"),
     json: options.Json = False,
 ) -> None:
-    """List the local modules that a script needs, and how to get them to the workers.
+    """List the local modules that Spark or Ray workers will need.
 
-    Exits with 1 if the script imports something that is neither local nor installed.
+    It says how to get them there, and exits with 1 if the script imports something that is neither local nor installed.
 
     \b
     Examples:

@@ -28,7 +28,9 @@ def install(
     no_wheel_cache: Annotated[
         bool, Option("--no-wheel-cache", help="Compile Horovod, even if the cache has it.")
     ] = False,
-    jobs: Annotated[int | None, Option(min=1, help="Files to compile at once. Default: by cores and memory.")] = None,
+    jobs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Files to compile at once. Default: by cores and memory.")
+    ] = None,
     cache_dir: options.CacheDir = None,
     build_dir: options.BuildDir = None,
     json: options.Json = False,

@@ -2,30 +2,30 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from typer import Argument, Option
 
 from hvdkit.cli import options
-from hvdkit.cli.options import seconds
+from hvdkit.cli.options import parsed, seconds
 from hvdkit.cli.output import show, show_json
 from hvdkit.errors import InputError
 
 _SIGNAL_BEFORE = "2m"
-_Value = TypeVar("_Value")
 
 
 def job(
-    words: Annotated[list[str] | None, Argument(metavar="[MODULE] -- COMMAND...", show_default=False)] = None,
+    words: Annotated[list[str] | None, Argument(metavar="[MODULE] -- COMMAND", help="What each rank runs.")] = None,
     nodes: Annotated[int, Option(min=1, metavar="N", help="How many nodes.")] = 1,
     time: Annotated[str, Option(metavar="90m|2h|H:MM:SS", help="The job's time limit.")] = "1h",
-    partition: options.Partition = None,
+    partition: options.OnePartition = None,
     name: Annotated[str, Option("--name", metavar="NAME", help="The job's name.")] = "horovod",
     account: Annotated[str | None, Option(metavar="NAME", help="Who is charged. Default: the site's account.")] = None,
     mem: Annotated[str | None, Option(metavar="64G", help="Memory on each node.")] = None,
-    gpus_per_node: Annotated[int | None, Option(min=0, metavar="N", help="Default: all of a node's GPUs.")] = None,
-    ranks_per_node: Annotated[int | None, Option(min=1, metavar="N", help="Default: one for each GPU.")] = None,
+    gpus_per_node: Annotated[int | None, Option(min=0, metavar="N", help="GPUs to ask for. Default: all.")] = None,
+    ranks_per_node: Annotated[
+        int | None, Option(min=1, metavar="N", help="Ranks to start. Default: the site's, or one a GPU.")
+    ] = None,
     output: Annotated[str | None, Option(metavar="FILE", help="The job's log.")] = None,
     constraint: Annotated[str | None, Option(metavar="FEATURES", help="Only nodes that have these.")] = None,
     array: Annotated[str | None, Option(metavar="0-9", help="A job array. {index} in the command is the task.")] = None,
@@ -42,13 +42,15 @@ def job(
     profile: Annotated[
         bool, Option("--profile", help="Record where each rank's time goes, for `hvdkit explain --job`.")
     ] = False,
-    scheduler: Annotated[str | None, Option(metavar="slurm|pbs", help="Default: the site's, or this host's.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="slurm|pbs", help="Whose script. Default: the site's, or this host's.")
+    ] = None,
     stage: Annotated[bool, Option("--stage", help="Run from a copy of the build on each node's local disk.")] = False,
     site: options.SiteFile = None,
     prefix: options.PrefixDir = None,
     json: options.Json = False,
 ) -> None:
-    """Print a Slurm or PBS script that launches a command as the checks do.
+    """Print a Slurm or PBS script that launches your command.
 
     MODULE is a module or a build. The default is the active environment, else the loaded module, else the live build.
 
@@ -76,7 +78,7 @@ def job(
     request = JobRequest(
         name=name,
         account=account,
-        memory_mib=None if mem is None else _parsed(memory_mib, mem, "--mem"),
+        memory_mib=None if mem is None else parsed(memory_mib, mem, "--mem"),
         gpus_per_node=gpus_per_node,
         ranks_per_node=ranks_per_node,
         output=output and os.path.expanduser(output),
@@ -88,7 +90,7 @@ def job(
         label=label,
         profile=profile,
     )
-    scheduler = scheduler and _parsed(usual_name, scheduler, "--scheduler")
+    scheduler = scheduler and parsed(usual_name, scheduler, "--scheduler")
     found_site, in_use = options.open_build_in_use(site, prefix, module)
     build = replace(SelectedBuild.of(found_site, in_use.prefix, in_use.manifest), request=request)
     if scheduler:
@@ -111,21 +113,11 @@ def job(
         show(script.removesuffix("\n"))
 
 
-def _parsed(parse: Callable[[str], _Value], text: str, flag: str) -> _Value:
-    try:
-        return parse(text)
-    except ValueError as error:
-        raise InputError(f"{flag}: {error}") from error
-
-
 def _directive_words(text: str) -> list[str]:
     """As it would stand in a script, where quotes group words. A backslash or a `#` is only text."""
     lexer = shlex.shlex(re.sub(r"^\s*#[A-Z]+\s", "", text), posix=True)
     lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
-    try:
-        return list(lexer)
-    except ValueError as error:
-        raise InputError(f"--directive: {str(error).lower()} in {text!r}") from error
+    return parsed(lambda _: list(lexer), text, f"--directive {text!r}")
 
 
 def _module_and_command(words: list[str]) -> tuple[str | None, list[str]]:

@@ -3,9 +3,11 @@
 import itertools
 import signal
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from hvdkit.cli import (
     default,
@@ -32,7 +34,36 @@ from hvdkit.errors import HvdkitError
 
 _INTERRUPTED = 128 + signal.SIGINT
 
+_GROUPS: dict[str, list[Callable[..., None]]] = {
+    "Build and publish a module (admins)": [
+        *(detect.detect, plan.plan, install.install, download.download, spack.spack, easybuild.easybuild),
+        *(listing.list_modules, default.default, remove.remove),
+    ],
+    "Prove that it works, and keep it fast (admins, nightly runs)": [verify.verify, report.report, tune.tune],
+    "Run your script, and find out why it failed (researchers)": [
+        *(extend.extend, job.job, imports.imports, explain.explain, doctor.doctor),
+    ],
+}
+
+
+def _name_of(command: Callable[..., None]) -> str:
+    return command.__name__.removesuffix("_modules")
+
+
+class _GroupedCommands(TyperGroup):
+    """Typer groups commands only when it draws with rich, which is slow to load; and it cuts their lines short."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for heading, commands in _GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(_name_of(each).ljust(width), str(each.__doc__).splitlines()[0]) for each in commands]
+                )
+
+
 app = typer.Typer(
+    cls=_GroupedCommands,
     help="Build Horovod against this cluster's MPI and NCCL, publish it as a module, and prove that it works.",
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -58,23 +89,9 @@ def _before_any_command(
     pass
 
 
-app.command()(detect.detect)
-app.command()(plan.plan)
-app.command()(install.install)
-app.command()(spack.spack)
-app.command()(easybuild.easybuild)
-app.command()(download.download)
-app.command("list")(listing.list_modules)
-app.command()(default.default)
-app.command()(remove.remove)
-app.command()(verify.verify)
-app.command()(doctor.doctor)
-app.command()(tune.tune)
-app.command()(extend.extend)
-app.command()(job.job)
-app.command()(report.report)
-app.command()(explain.explain)
-app.command()(imports.imports)
+for _commands in _GROUPS.values():
+    for _command in _commands:
+        app.command(_name_of(_command))(_command)
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from typer import Argument, Option
 
@@ -20,6 +21,9 @@ CacheDir = Annotated[Path | None, Option(metavar="DIR", help="Downloads and buil
 BuildDir = Annotated[Path | None, Option(metavar="DIR", help="Scratch space for compiling. Also $HVDKIT_BUILD_DIR.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Partition = Annotated[str | None, Option(metavar="NAME", help="Only this partition of the site file.")]
+OnePartition = Annotated[str | None, Option(metavar="NAME", help="Where it runs. Default: the first that suits it.")]
+
+_Value = TypeVar("_Value")
 
 
 def open_prefix(site_file: Path | None, prefix: Path | None) -> tuple["Site", "Prefix"]:
@@ -45,8 +49,12 @@ def seconds(duration: str, option: str, bare_unit: Literal["m", "s"] = "m") -> i
     """Unless `bare_unit` says otherwise, a bare number is minutes, as in Slurm."""
     from hvdkit.site.quantities import duration_seconds
 
+    return parsed(lambda text: duration_seconds(text, bare_unit), duration, option)
+
+
+def parsed(parse: Callable[[str], _Value], text: str, option: str) -> _Value:
     try:
-        return duration_seconds(duration, bare_unit)
+        return parse(text)
     except ValueError as error:
         raise InputError(f"{option}: {error}") from error
 

@@ -17,7 +17,7 @@ def plan(
     prefix: options.PrefixDir = None,
     json: options.Json = False,
 ) -> None:
-    """Show what install would do, and why. Changes nothing.
+    """Show what `install` would do, and why. Changes nothing.
 
     \b
     Example:

@@ -17,7 +17,7 @@ Metrics = Annotated[
 
 
 def report(
-    module: Annotated[str | None, Argument(metavar="[MODULE]", help="Only this module. Default: all.")] = None,
+    module: Annotated[str | None, Argument(metavar="MODULE", help="Only this module. Default: all.")] = None,
     output: Output = None,
     format_name: Format = None,
     prometheus: Metrics = None,
@@ -26,7 +26,7 @@ def report(
     prefix: options.PrefixDir = None,
     json: options.Json = False,
 ) -> None:
-    """Write the results of `verify` to one file: by default, a self-contained HTML page.
+    """Write the results of `verify` as HTML, JUnit or metrics.
 
     \b
     Examples:

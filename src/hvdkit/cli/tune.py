@@ -18,8 +18,10 @@ def tune(
     budget: Annotated[
         str, Option(metavar="20m|1h", help="The time for the search, without the wait in the queue.")
     ] = "20m",
-    nodes: Annotated[int | None, Option(min=1, metavar="N", help="Default: 2 with a scheduler, else 1.")] = None,
-    partition: options.Partition = None,
+    nodes: Annotated[
+        int | None, Option(min=1, metavar="N", help="Nodes to use. Default: 2 with a scheduler, else 1.")
+    ] = None,
+    partition: options.OnePartition = None,
     local: Annotated[bool, Option("--local", help="Run on this host, although the site has a scheduler.")] = False,
     framework: Annotated[
         str | None, Option(metavar="NAME", help="tensorflow or pytorch. Default: the module's first.")
@@ -30,7 +32,7 @@ def tune(
     prefix: options.PrefixDir = None,
     json: options.Json = False,
 ) -> None:
-    """Search for faster run-time settings, and confirm them against Horovod's defaults.
+    """Search for settings that are faster than Horovod's defaults.
 
     One job runs a benchmark with one setting after another. docs/run.md lists the settings.
 

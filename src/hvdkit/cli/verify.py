@@ -6,7 +6,7 @@ from typer import Argument, Exit, Option
 from hvdkit.cli import options
 from hvdkit.errors import InputError
 
-Module = Annotated[str | None, Argument(metavar="[MODULE]", help="A module or a build. Default: the newest build.")]
+Module = Annotated[str | None, Argument(metavar="MODULE", help="A module or a build. Default: the newest build.")]
 ResultsDir = Annotated[Path | None, Option(metavar="DIR", help="Where results are kept. Also $HVDKIT_RESULTS.")]
 Variables = Annotated[
     list[str] | None, Option("--set", "-S", metavar="NAME=VALUE", help="Set a variable of the checks.")

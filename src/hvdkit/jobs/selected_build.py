@@ -32,7 +32,10 @@ class SelectedBuild:
 
     @classmethod
     def find(cls, site: Site, prefix: Prefix, module: str | None) -> "SelectedBuild":
-        return cls.of(site, prefix, prefix.find(module))
+        manifest = prefix.find(module)
+        if module is None:
+            log.info(f"Using {manifest.build}: the newest build in {prefix.path}.")
+        return cls.of(site, prefix, manifest)
 
     @classmethod
     def of(cls, site: Site, prefix: Prefix, manifest: Manifest) -> "SelectedBuild":

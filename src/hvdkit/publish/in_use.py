@@ -37,6 +37,8 @@ def build_in_use(prefix: Prefix, module: str | None, *, only_this_prefix: bool) 
         manifest = prefix.find(module)
     else:
         manifest = _manifest_in(in_shell, active if under_active else None) if in_shell else _live_build(prefix)
+        why = f"that of the active environment, {active}" if under_active or own else "the loaded module"
+        log.info(f"Using {manifest.build}: {why if in_shell else f'the live build in {prefix.path}'}.")
     from_shell = in_shell is not None and in_shell.name == manifest.folder.name
     environment = active if from_shell and under_active else None
     if active and not environment and not (own and from_shell) and (under_active or _has_a_framework(active)):

@@ -22,7 +22,7 @@ class BuildOptions:
     """None leaves an option to the site file, or else to what is found on this machine."""
 
     stack: str | None = _option(
-        "[STACK]", "A name in envs/, an environment.yml, requirements.txt or pyproject.toml. Default: tensorflow."
+        "STACK", "A name in envs/, an environment.yml, requirements.txt or pyproject.toml. Default: tensorflow."
     )
     python: Path | None = _option("PATH", "An existing environment, or its python, in place of a stack.")
     mpi: str | None = _option("NAME|PREFIX|all", "An entry of the site file, a family, or an MPI's folder.")
