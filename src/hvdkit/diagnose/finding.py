@@ -1,12 +1,13 @@
 """What `doctor` and `explain` report."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from ClusterShell.RangeSet import RangeSet
+
 Severity = Literal["error", "warning", "note"]
-_MAX_RANK_RANGES = 8
+_MAX_RANGES = 8
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,8 @@ def has_fault(findings: Iterable[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
 
 
-def rank_ranges(ranks: int) -> str:
-    """Such as "0-3,7", from a number in which bit N stands for rank N."""
-    runs = [(run.start(), run.end() - 1) for run in re.finditer("1+", f"{ranks:b}"[::-1])]
-    shown = ",".join(f"{first}-{last}" if last > first else str(first) for first, last in runs[:_MAX_RANK_RANGES])
-    return shown if len(runs) <= _MAX_RANK_RANGES else f"{shown},... ({ranks.bit_count()} in all)"
+def rank_ranges(ranks: Iterable[int]) -> str:
+    """Such as "0-3,7"."""
+    folded = RangeSet.fromlist(map(str, ranks))
+    runs = str(folded).split(",")
+    return ",".join(runs) if len(runs) <= _MAX_RANGES else f"{','.join(runs[:_MAX_RANGES])},... ({len(folded)} in all)"

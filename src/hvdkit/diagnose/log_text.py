@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
+import webencodings
+
 from hvdkit.diagnose.patterns import Pattern
 
 # The number of a line, and the text of whole lines from there on. A bare CR ends a line, but isn't counted as a new
@@ -54,22 +56,20 @@ def split_label(line: bytes) -> tuple[bytes, int | None, bytes]:
     return rank or b"pid" + pid, int(rank) if rank else None, line[label.end() :]
 
 
-def ranks_concerned(rank: int | None, text: bytes) -> int:
-    """The rank that wrote the line, or those that a launcher reports on in it. Bit N stands for rank N."""
+def ranks_concerned(rank: int | None, text: bytes) -> Iterator[int]:
+    """The rank that wrote the line, or those that a launcher reports on in it."""
     if rank is not None:
-        # srun gives Slurm's own messages the label of the node's first rank.
-        return 0 if _FROM_SLURM.search(text, 0, 60) else 1 << rank
-    ranks = 0
-    if reported := _REPORTED_BY_LAUNCHER.search(text):
+        if not _FROM_SLURM.search(text, 0, 60):  # srun gives Slurm's own messages the label of the node's first rank
+            yield rank
+    elif reported := _REPORTED_BY_LAUNCHER.search(text):
         for first, last in _RANK_RANGE.findall(b"".join(reported.groups(b""))):
-            count = max(0, int(last or first) - int(first) + 1)
-            ranks |= ((1 << count) - 1) << int(first)
-    return ranks
+            yield from range(int(first), int(last or first) + 1)
 
 
 def _split_into_blocks(file: BinaryIO) -> Iterator[Block]:
     number, rest = 1, b""
-    while chunk := file.read(BLOCK):
+    decoded, _ = webencodings.iter_decode(iter(lambda: file.read(BLOCK), b""), "utf-8", errors="ignore")
+    for chunk in map(_as_plain_utf8, decoded):
         text = rest + chunk
         end = text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1
         if end:
@@ -84,17 +84,17 @@ def _split_into_blocks(file: BinaryIO) -> Iterator[Block]:
         yield number, rest
 
 
+def _as_plain_utf8(text: str) -> bytes:
+    for fancy, plain in _TYPOGRAPHY.items():
+        text = text.replace(fancy, plain)
+    return text.encode()
+
+
 def _cleaned(text: bytes) -> bytes:
-    """The text without colour codes and control characters. Removing NUL bytes also turns UTF-16 into plain text."""
+    """The text without colour codes and control characters."""
     if b"\x1b" in text or b"#033" in text or b"^[" in text:
         text = _ESCAPE.sub(b"", text)
-    text = text.translate(None, _CONTROLS)
-    if not text.isascii():
-        decoded = text.decode(errors="ignore")
-        for fancy, plain in _TYPOGRAPHY.items():
-            decoded = decoded.replace(fancy, plain)
-        text = decoded.encode()
-    return text.replace(b"\r\n", b"\n")
+    return text.translate(None, _CONTROLS).replace(b"\r\n", b"\n")
 
 
 def _with_interleaved_lines_rejoined(blocks: Iterable[Block]) -> Iterator[Block]:

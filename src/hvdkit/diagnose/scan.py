@@ -22,7 +22,7 @@ class Occurrences:
     file: str | None
     text: bytes
     count: int = 0
-    ranks: int = 0  # bit N stands for rank N
+    ranks: set[int] = field(default_factory=set)
     details: list[bytes] = field(default_factory=list)  # further lines of a message that has several
 
 
@@ -57,7 +57,7 @@ class Scan:
         merged: dict[Row, Occurrences] = {}
         for rows, occurrences in sorted(self._occurrences.items(), key=lambda item: item[1].place):
             if row := next((row for row in rows if row.holds(self._seen)), None):
-                total = merged.setdefault(row, replace(occurrences, count=0))
+                total = merged.setdefault(row, replace(occurrences, count=0, ranks=set()))
                 total.count += occurrences.count
                 total.ranks |= occurrences.ranks
         return merged
@@ -84,7 +84,7 @@ class Scan:
         occurrences.count += 1
         if rows[0].details and (occurrences.count == 1 or rows[0].repeats):
             self._read_details(rows[0].details, occurrences, writer, number)
-        occurrences.ranks |= ranks_concerned(rank, text)
+        occurrences.ranks.update(ranks_concerned(rank, text))
 
     def _read_details(self, pattern: str, occurrences: Occurrences, writer: bytes, number: int) -> None:
         if not (self._details and self._details.took(number)):

@@ -16,18 +16,17 @@ _TENSOR_WIDTH = 100
 
 def who_is_missing(lines: Iterable[bytes]) -> str:
     """Such as "Ranks 1-3 have not joined 'allreduce.loss'"."""
-    ranks = 0
+    ranks: set[int] = set()
     tensors: dict[str, None] = {}
     for entry in _entries(lines):
-        for rank in entry["ranks"].split(", "):
-            ranks |= 1 << int(rank)
+        ranks.update(map(int, entry["ranks"].split(", ")))
         tensors |= dict.fromkeys(entry["tensors"].removesuffix(" ...").split(", "))
     if not ranks:
         return "Some ranks have not joined a collective"
     named = ", ".join(f"'{whole_words(tensor, 0, _TENSOR_WIDTH)}'" for tensor in list(tensors)[:_MAX_TENSORS])
     if len(tensors) > _MAX_TENSORS:
         named += " and more"
-    who = f"Rank {rank_ranges(ranks)} has" if ranks.bit_count() == 1 else f"Ranks {rank_ranges(ranks)} have"
+    who = f"Rank {rank_ranges(ranks)} has" if len(ranks) == 1 else f"Ranks {rank_ranges(ranks)} have"
     return f"{who} not joined {named}"
 
 

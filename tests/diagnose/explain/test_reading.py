@@ -80,6 +80,13 @@ def test_lines_are_numbered_as_grep_numbers_them(explained):
     assert explained(log).findings[0].line == 9002
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_the_encoding_changes_neither_the_quotation_nor_its_line(explained, encoding):
+    line = f"/home/zoë/上海: {DRIVER}"  # in UTF-16, 上 holds the byte of a line break
+    (found,) = explained(f"\ufeff{'上' * BLOCK}\r\n{line}\r\n".encode(encoding)).findings
+    assert (found.line, found.evidence) == (2, line)
+
+
 def test_a_line_that_its_rank_never_finished_is_still_read(explained):
     log = f"\n[1,0]<stderr>:{DRIVER}[1,1]<stdout>:step\n" + "[1,1]<stdout>:step\n" * 500
     (found,) = explained(log).findings

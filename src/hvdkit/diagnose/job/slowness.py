@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import mean, median_high
 
-from hvdkit.diagnose.finding import Finding, Severity
+from hvdkit.diagnose.finding import Finding, Severity, rank_ranges
 from hvdkit.diagnose.job import words
 from hvdkit.diagnose.job.profile import RankProfile, read_profile
 
@@ -68,7 +68,7 @@ def _straggler(ranks: list[RankProfile]) -> Finding | None:
         )
     else:
         fix += "\nIf all ranks do the same work, check whether it shares its cores or its GPU with another process."
-    numbers = words.numbers(each.rank for each in slow)
+    numbers = rank_ranges(each.rank for each in slow)
     return Finding("straggler", "error", _figures(slow, others), words.sentence(cause), fix, ranks=numbers)
 
 

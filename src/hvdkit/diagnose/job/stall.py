@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from hvdkit.diagnose.finding import Finding, Severity
+from hvdkit.diagnose.finding import Finding, Severity, rank_ranges
 from hvdkit.diagnose.job import words
 from hvdkit.diagnose.job.groups import grouped, their_stacks, where_they_are
 from hvdkit.diagnose.job.rank import Rank
@@ -93,7 +93,7 @@ def _some_wait(ranks: list[Rank], waiting: list[Rank], silent_nodes: list[str]) 
     if silent_nodes:
         cause = f"{words.host_list(silent_nodes)} gave no answer; {cause}"
     elif missing:
-        cause = f"there is no process for rank{'s' * (len(missing) > 1)} {words.numbers(missing)}; {cause}"
+        cause = f"there is no process for rank{'s' * (len(missing) > 1)} {rank_ranges(missing)}; {cause}"
     still_works = all(rank.is_busy for rank in absent) if absent else any(each.started for each in operations)
     if missing or silent_nodes:
         still_works, fix = False, _FIX_MISSING
@@ -131,7 +131,7 @@ def _none_waits(ranks: list[Rank]) -> Finding:
 def _finding(ranks: list[Rank], severity: Severity, cause: str, fix: str, culprits: set[int] | None = None) -> Finding:
     if not all(rank.stack for rank in ranks):
         fix = f"{fix}\n{_FIX_NO_STACK}".strip()
-    return Finding("stall", severity, their_stacks(grouped(ranks)), cause, fix, ranks=words.numbers(culprits or ()))
+    return Finding("stall", severity, their_stacks(grouped(ranks)), cause, fix, ranks=rank_ranges(culprits or ()))
 
 
 def _running_alone(ranks: list[Rank]) -> Finding:

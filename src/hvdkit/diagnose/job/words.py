@@ -9,10 +9,6 @@ from hvdkit.diagnose.finding import rank_ranges
 _LONGEST_HOST_LIST = 60
 
 
-def numbers(ranks: Iterable[int]) -> str:
-    return rank_ranges(sum(1 << rank for rank in set(ranks)))
-
-
 def host_list(nodes: Iterable[str]) -> str:
     hosts = NodeSet.fromlist(list(nodes))
     return str(hosts) if len(str(hosts)) <= _LONGEST_HOST_LIST else f"{len(hosts)} nodes, {hosts[0]} among them"
@@ -21,7 +17,7 @@ def host_list(nodes: Iterable[str]) -> str:
 def ranks_on_nodes(nodes_by_rank: dict[int, str]) -> str:
     """Such as "rank 1 on node2"."""
     noun = "rank" if len(nodes_by_rank) == 1 else "ranks"
-    return f"{noun} {numbers(nodes_by_rank)} on {host_list(set(nodes_by_rank.values()))}"
+    return f"{noun} {rank_ranges(nodes_by_rank)} on {host_list(set(nodes_by_rank.values()))}"
 
 
 def duration(seconds: float) -> str:
