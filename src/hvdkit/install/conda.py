@@ -22,8 +22,8 @@ from hvdkit.install.sources import Sources
 from hvdkit.install.stack_wheels import newest_python_with_wheels
 from hvdkit.journal import Journal, redact
 from hvdkit.plan.breaking_releases import upper_bounds
-from hvdkit.plan.cuda_wish import read_cuda_wish
 from hvdkit.plan.recipe import recipe
+from hvdkit.plan.stack_cuda import cuda_of_stack
 from hvdkit.plan.stack_packages import examine_stack
 from hvdkit.process import variables_set
 from hvdkit.site.tools import PACKAGED_CUDA
@@ -112,7 +112,7 @@ def solve_stack(
         specs.append(pins.conda.get("python") or _python_up_to(newest_python_with_wheels(stack, sources, journal)))
     # The frameworks load the C++ runtime first, and the system's may be older than the compiler's.
     specs += [] if listed.names & {"libstdcxx", "libstdcxx-ng"} else ["libstdcxx"]
-    release = read_cuda_wish(stack, listed).release
+    release = cuda_of_stack(stack, listed).release
     cuda = release and PACKAGED_CUDA.get(release, f"{release}.9")
     if mpi_packages:
         return solve([*specs, *mpi_packages], stack.channels, sources, journal, held, cuda)

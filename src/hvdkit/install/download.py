@@ -31,10 +31,10 @@ from hvdkit.install.sources import Sources
 from hvdkit.install.stack_wheels import install_stack_wheels, stack_requirements
 from hvdkit.install.urls import folder_in_bundle
 from hvdkit.journal import Journal
-from hvdkit.plan.cuda_wish import read_cuda_wish
 from hvdkit.plan.gpu_packages import with_gpu_packages
 from hvdkit.plan.recipe import recipe
 from hvdkit.plan.stack_checks import check_stack
+from hvdkit.plan.stack_cuda import cuda_of_stack
 from hvdkit.plan.stack_packages import examine_stack
 from hvdkit.probe.interpreter import probe_interpreter
 from hvdkit.process import Words
@@ -73,7 +73,7 @@ def download(requests: list[Request], folder: Path) -> None:
     for warning in check_stack(stack, spec.gpu):
         log.warning(warning)
     needs_toolkit = spec.gpu != "none" and not (site.cuda.prefix or site.cuda.modules)
-    releases = read_cuda_wish(stack, examine_stack(stack), spec.gpu).frameworks.values()
+    releases = cuda_of_stack(stack, examine_stack(stack), spec.gpu).frameworks.values()
     # For a CUDA that conda-forge's toolkits don't cover, `install` asks for the site's.
     cuda = next((release for release in releases if needs_toolkit and release in PACKAGED_CUDA), None)
     stack = with_gpu_packages(stack, spec.gpu)

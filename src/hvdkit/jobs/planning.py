@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from hvdkit.jobs.directives import site_directives
-from hvdkit.jobs.grant import as_granted
 from hvdkit.jobs.job import Job, Layout
 from hvdkit.jobs.launch import launch_line
 from hvdkit.jobs.pmi import choose_pmi, pmi_settings
@@ -11,6 +10,7 @@ from hvdkit.jobs.profiling import PROFILE_VARIABLE
 from hvdkit.jobs.request import SITE_DEFAULTS, JobRequest
 from hvdkit.jobs.requested_options import with_request
 from hvdkit.jobs.saved_tuning import Tuning
+from hvdkit.jobs.scheduler_limits import within_scheduler_limits
 from hvdkit.jobs.variables import job_variables, speed_settings
 from hvdkit.publish.manifest import Manifest
 from hvdkit.site.model import Overrides, Partition, Site
@@ -66,7 +66,9 @@ def _plan_job(
     )
     site_options = [*site.scheduler.options, *(word for each in overrides for word in each.scheduler_options)]
     scheduler_options = with_request(site_options, request, scheduler.submit)
-    partition = request.share_of(as_granted(site, name, partition, available.survey.queue(queue), scheduler_options))
+    partition = request.share_of(
+        within_scheduler_limits(site, name, partition, available.survey.queue(queue), scheduler_options)
+    )
     layout = _layout(partition, scheduler)
     pmi = choose_pmi(plan.mpi, launching, available.pmis)
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from hvdkit.errors import InputError
-from hvdkit.plan.cuda_wish import read_cuda_wish
+from hvdkit.plan.stack_cuda import cuda_of_stack
 from hvdkit.plan.stack_packages import examine_stack
 from hvdkit.probe.frameworks import FRAMEWORKS, cuda_release
 from hvdkit.probe.interpreter import Interpreter
@@ -56,7 +56,7 @@ def expected_environment(stack: Stack, root: Path, gloo: bool | None, gpu: GpuMo
     listed = examine_stack(stack)
     python = listed.python.version
     site_packages = root / "lib" / f"python{'.'.join(python.split('.')[:2])}" / "site-packages"
-    cuda = read_cuda_wish(stack, listed, gpu).frameworks
+    cuda = cuda_of_stack(stack, listed, gpu).frameworks
     from_wheel = not all(listed.frameworks[name].from_conda for name in cuda)
     nccl = site_packages / "nvidia" / "nccl" if from_wheel else root
     return Environment(

@@ -2,8 +2,8 @@
 
 import re
 
-from hvdkit.plan.cuda_wish import cuda_on_pypi, read_cuda_wish
 from hvdkit.plan.recipe import recipe
+from hvdkit.plan.stack_cuda import cuda_of_stack, cuda_on_pypi
 from hvdkit.plan.stack_packages import Listed, examine_stack
 from hvdkit.spec.options import GpuMode
 from hvdkit.spec.stack import Stack
@@ -15,10 +15,10 @@ def with_gpu_packages(stack: Stack, gpu: GpuMode | None) -> Stack:
     if gpu == "none":
         return stack
     listed = examine_stack(stack)
-    wish = read_cuda_wish(stack, listed, gpu)
+    stack_cuda = cuda_of_stack(stack, listed, gpu)
     conda, pip, constraints = [*stack.conda], [*stack.pip], [*stack.pip_constraints]
     has_nccl = any(map(_NCCL.fullmatch, listed.names))
-    for name, release in wish.frameworks.items():
+    for name, release in stack_cuda.frameworks.items():
         framework = listed.frameworks[name]
         if framework.from_conda:
             # Left to itself, the solver may take a CPU build, or one for another CUDA.

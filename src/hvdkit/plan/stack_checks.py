@@ -8,8 +8,8 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.journal import redact
 from hvdkit.plan.breaking_releases import breaking_releases_asked_for
-from hvdkit.plan.cuda_wish import CudaWish, cuda_on_pypi, indexes_of, read_cuda_wish
 from hvdkit.plan.recipe import TITLES, recipe, row_for
+from hvdkit.plan.stack_cuda import StackCuda, cuda_of_stack, cuda_on_pypi, indexes_of
 from hvdkit.plan.stack_packages import Listed, StackPackages, examine_stack, has_wheels
 from hvdkit.spec.options import GpuMode
 from hvdkit.spec.packages import Package
@@ -36,7 +36,7 @@ def check_stack(stack: Stack, gpu: GpuMode | None) -> list[str]:
     warnings = [
         *stack.warnings,
         *_other_horovods(stack, listed),
-        *_about_gpus(listed, read_cuda_wish(stack, listed, gpu), gpu),
+        *_about_gpus(listed, cuda_of_stack(stack, listed, gpu), gpu),
         *_about_projects(stack, listed),
         *_about_defaults(stack, listed),
         *_about_other_packages(listed),
@@ -152,16 +152,16 @@ def _other_horovods(stack: Stack, listed: StackPackages) -> Iterator[str]:
             yield f"The stack asks for {what}, but hvdkit builds its patched Horovod {recipe().version} instead."
 
 
-def _about_gpus(listed: StackPackages, wish: CudaWish, gpu: GpuMode | None) -> Iterator[str]:
+def _about_gpus(listed: StackPackages, stack_cuda: StackCuda, gpu: GpuMode | None) -> Iterator[str]:
     if gpu == "none":
         return
-    if wish.signs and not wish.frameworks:
-        titles = " and ".join(TITLES[name] for name in wish.named_for_cpus)
-        yield f"This is a CPU build although the stack has {wish.signs[0].text}, because it names {titles} for CPUs."
-    stated = next((sign for sign in wish.signs if sign.release), None)
-    for name, release in wish.frameworks.items():
+    if stack_cuda.signs and not stack_cuda.frameworks:
+        titles = " and ".join(TITLES[name] for name in stack_cuda.named_for_cpus)
+        yield f"This is a CPU build although the stack has {stack_cuda.signs[0].text}, because it names {titles} for CPUs."
+    stated = next((sign for sign in stack_cuda.signs if sign.release), None)
+    for name, release in stack_cuda.frameworks.items():
         if stated and stated.release != release:
             yield f"The stack has {stated.text}, but its {TITLES[name]} is for CUDA {release}, as Horovod will be."
     pytorch = listed.frameworks.get("pytorch")
-    if pytorch and cuda_on_pypi(pytorch) and not (wish.frameworks or wish.named_for_cpus):
+    if pytorch and cuda_on_pypi(pytorch) and not (stack_cuda.frameworks or stack_cuda.named_for_cpus):
         yield "Nothing in the stack asks for CUDA, so this is a CPU build. For GPUs, add `--gpu nccl`."

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from hvdkit.plan.cuda_wish import GPU_VARIABLE
+from hvdkit.plan.stack_cuda import GPU_VARIABLE
 from hvdkit.settings import Setting, assign
 from hvdkit.spec.options import GpuMode
 from hvdkit.spec.stack import is_switched_on

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hvdkit.errors import InputError
-from hvdkit.plan.cuda_wish import gpu_mode_in
 from hvdkit.plan.environment import Environment
 from hvdkit.plan.shared_variables import horovod_variables
+from hvdkit.plan.stack_cuda import gpu_mode_in
 from hvdkit.probe.toolchain import (
     Compiler,
     Cuda,

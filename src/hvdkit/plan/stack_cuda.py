@@ -45,7 +45,7 @@ class Sign:
 
 
 @dataclass(frozen=True)
-class CudaWish:
+class StackCuda:
     signs: list[Sign]
     frameworks: dict[str, str]  # the major CUDA release of each that will be a CUDA build
     named_for_cpus: list[str]  # frameworks
@@ -55,8 +55,8 @@ class CudaWish:
         return next(iter(self.frameworks.values()), None) or (_stated_release(self.signs) if self.signs else None)
 
 
-def read_cuda_wish(stack: Stack, listed: StackPackages, gpu: GpuMode | None = None) -> CudaWish:
-    """`gpu` is the option. It is wish enough for PyPI's PyTorch, which always brings CUDA with it."""
+def cuda_of_stack(stack: Stack, listed: StackPackages, gpu: GpuMode | None = None) -> StackCuda:
+    """`gpu` is the option. It is sign enough for PyPI's PyTorch, which always brings CUDA with it."""
     own = {name: list(_signs_of_framework(each, listed, stack)) for name, each in listed.frameworks.items()}
     signs = [*(sign for each in own.values() for sign in each), *_other_signs(stack, listed.packages)]
     for_cpus = {
@@ -71,7 +71,7 @@ def read_cuda_wish(stack: Stack, listed: StackPackages, gpu: GpuMode | None = No
             wanted = _stated_release([*own[name], *signs])
             offered = [] if any(sign.release for sign in own[name]) else cuda_on_pypi(framework)
             frameworks[name] = wanted if wanted in offered or not offered else offered[0]
-    return CudaWish(signs, frameworks, sorted(for_cpus))
+    return StackCuda(signs, frameworks, sorted(for_cpus))
 
 
 def cuda_on_pypi(framework: Listed) -> list[str]:

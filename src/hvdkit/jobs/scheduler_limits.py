@@ -1,4 +1,4 @@
-"""Fits a partition of the site file to what its scheduler grants today."""
+"""Fits a partition of the site file to what its scheduler can give a job today."""
 
 import logging
 
@@ -11,14 +11,16 @@ from hvdkit.site.values import NO_REQUEST, memory_size
 log = logging.getLogger(__name__)
 
 
-def as_granted(site: Site, name: str, partition: Partition, queue: Queue | None, options: list[Option]) -> Partition:
+def within_scheduler_limits(
+    site: Site, name: str, partition: Partition, queue: Queue | None, options: list[Option]
+) -> Partition:
     """`options` are the site's own for the job. If they name the queue, `queue` may be the wrong one."""
     scheduler = scheduler_named(site.scheduler.kind)
     row = scheduler.submit
     if queue is None or row is None or not row.queue.is_needed(as_searchable_text(options)):
         return partition
     if row.node_sizes_are_limits:
-        partition = _within_granted_cores(name, partition, queue, scheduler.title)
+        partition = _within_its_cores(name, partition, queue, scheduler.title)
         is_respelt = partition.gpu_request is not None or site.scheduler.gpu_request is not None
         if partition.gpus_per_node and not is_respelt and _lists_no_gpus(queue):
             log.warning(
@@ -28,7 +30,7 @@ def as_granted(site: Site, name: str, partition: Partition, queue: Queue | None,
     return _with_memory(partition, queue)
 
 
-def _within_granted_cores(name: str, partition: Partition, queue: Queue, scheduler: str) -> Partition:
+def _within_its_cores(name: str, partition: Partition, queue: Queue, scheduler: str) -> Partition:
     """A number copied from sinfo or lscpu includes the cores that Slurm keeps back, and no job would ever start."""
     largest = max(_kinds_with_its_gpus(partition, queue), key=lambda kind: kind.threads, default=None)
     if not largest or not largest.cores or not partition.cores_per_node:
