@@ -22,8 +22,7 @@ from hvdkit.install.routes.route import BUILD_TOOLS
 from hvdkit.install.source import fetch_archive, unpack
 from hvdkit.install.sources import Sources
 from hvdkit.journal import Journal
-from hvdkit.plan.recipe import patches, recipe
-from hvdkit.plan.shared_variables import horovod_variables
+from hvdkit.plan.recipe import horovod_variables, patches, recipe
 from hvdkit.site.folders import Folders
 from hvdkit.site.model import Site
 

@@ -1,7 +1,7 @@
 import pytest
 from rattler import MatchSpec
 
-from hvdkit.spec.conda_spec import spelt_for_rattler
+from hvdkit.spec.packages import spelt_for_rattler
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 
 from hvdkit.errors import InputError
 from hvdkit.plan.environment import expected_environment
-from hvdkit.plan.gpu_packages import with_gpu_packages
 from hvdkit.plan.stack_checks import check_stack
+from hvdkit.plan.stack_cuda import with_gpu_packages
 from hvdkit.spec.stack_file import load_stack
 from support.commands import hvdkit_json, refusal
 from support.stacks import conda_file, project

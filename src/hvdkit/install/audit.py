@@ -9,10 +9,9 @@ from hvdkit.diagnose.loaded import RANKS, foreign_fabrics, rank_problems
 from hvdkit.journal import Journal
 from hvdkit.plan.plan import Plan
 from hvdkit.plan.recipe import TITLES
-from hvdkit.probe.driver import missing_driver_libraries, with_driver_stubs
 from hvdkit.probe.elf import gpu_architectures
 from hvdkit.probe.extension import Extension, probe_extension
-from hvdkit.probe.mpi import start_plain_ranks
+from hvdkit.probe.mpi import missing_driver_libraries, start_plain_ranks, with_driver_stubs
 from hvdkit.process import Environ, Words
 from hvdkit.publish.manifest import Audit
 from hvdkit.site.schedulers.find import submit_command

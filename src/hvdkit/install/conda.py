@@ -21,13 +21,12 @@ from hvdkit.install.pins import MPI_PACKAGES, Pins
 from hvdkit.install.sources import Sources
 from hvdkit.install.stack_wheels import newest_python_with_wheels
 from hvdkit.journal import Journal, redact
-from hvdkit.plan.breaking_releases import upper_bounds
 from hvdkit.plan.recipe import recipe
 from hvdkit.plan.stack_cuda import cuda_of_stack
-from hvdkit.plan.stack_packages import examine_stack
+from hvdkit.plan.stack_packages import examine_stack, upper_bounds
 from hvdkit.process import variables_set
 from hvdkit.site.tools import PACKAGED_CUDA
-from hvdkit.spec.conda_spec import conda_pin, spelt_for_rattler
+from hvdkit.spec.packages import conda_pin, spelt_for_rattler
 from hvdkit.spec.stack import Stack
 
 log = logging.getLogger(__name__)

@@ -31,10 +31,9 @@ from hvdkit.install.sources import Sources
 from hvdkit.install.stack_wheels import install_stack_wheels, stack_requirements
 from hvdkit.install.urls import folder_in_bundle
 from hvdkit.journal import Journal
-from hvdkit.plan.gpu_packages import with_gpu_packages
 from hvdkit.plan.recipe import recipe
 from hvdkit.plan.stack_checks import check_stack
-from hvdkit.plan.stack_cuda import cuda_of_stack
+from hvdkit.plan.stack_cuda import cuda_of_stack, with_gpu_packages
 from hvdkit.plan.stack_packages import examine_stack
 from hvdkit.probe.interpreter import probe_interpreter
 from hvdkit.process import Words

@@ -14,7 +14,7 @@ from hvdkit.install.pypi import install_wheels
 from hvdkit.install.sources import Sources
 from hvdkit.install.stack_wheels import MPI_WHEEL, install_stack_wheels
 from hvdkit.journal import Journal, redact
-from hvdkit.plan.gpu_packages import with_gpu_packages
+from hvdkit.plan.stack_cuda import with_gpu_packages
 from hvdkit.plan.target import Target
 from hvdkit.settings import Setting
 from hvdkit.site.families import Package

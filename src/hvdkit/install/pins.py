@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from packaging.version import VERSION_PATTERN
 
 from hvdkit.publish.manifest import Manifest
-from hvdkit.spec.conda_spec import conda_pin
+from hvdkit.spec.packages import conda_pin
 from hvdkit.spec.stack import Stack
 
 # In the environment, any of these would hide the site's copy, because conda's Python looks in its own lib folder first.

@@ -14,9 +14,8 @@ from hvdkit.install.pypi import install_wheels
 from hvdkit.install.sources import Sources
 from hvdkit.install.urls import at_commit, bundled_wheel
 from hvdkit.journal import Journal
-from hvdkit.plan.breaking_releases import upper_bounds
 from hvdkit.plan.recipe import recipe
-from hvdkit.plan.stack_packages import examine_stack
+from hvdkit.plan.stack_packages import examine_stack, upper_bounds
 from hvdkit.process import Words
 from hvdkit.spec.pip_requirement import PipRequirement
 from hvdkit.spec.stack import Stack

@@ -6,11 +6,11 @@ from hvdkit.jobs.directives import site_directives
 from hvdkit.jobs.job import Job, Layout
 from hvdkit.jobs.launch import launch_line
 from hvdkit.jobs.pmi import choose_pmi, pmi_settings
-from hvdkit.jobs.profiling import PROFILE_VARIABLE
 from hvdkit.jobs.request import SITE_DEFAULTS, JobRequest
 from hvdkit.jobs.requested_options import with_request
 from hvdkit.jobs.saved_tuning import Tuning
 from hvdkit.jobs.scheduler_limits import within_scheduler_limits
+from hvdkit.jobs.script import PROFILE_VARIABLE
 from hvdkit.jobs.variables import job_variables, speed_settings
 from hvdkit.publish.manifest import Manifest
 from hvdkit.site.model import Overrides, Partition, Site

@@ -3,26 +3,30 @@
 import logging
 import os
 import re
+import shlex
 from pathlib import Path
 
 from hvdkit.errors import InputError
 from hvdkit.jobs.directives import script_header
 from hvdkit.jobs.job import Job
 from hvdkit.jobs.launch import as_shell_line
-from hvdkit.jobs.profiling import profiling_commands
 from hvdkit.jobs.request import INDEX
 from hvdkit.jobs.staging import staged_program, staging_commands
-from hvdkit.jobs.time_limit import watched_launch
 from hvdkit.publish import quoting
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.prefix import Prefix
 from hvdkit.publish.render import render
 from hvdkit.site.modules import module_command
+from hvdkit.site.schedulers.job_record import PROFILE_FOLDER_PREFIX
 
 log = logging.getLogger(__name__)
 
 TEMPLATES = Path(__file__).parent / "templates"
 _LAUNCHERS = ("horovodrun", "mpirun", "mpiexec", "srun")
+PROFILE_VARIABLE = "HOROVOD_PROFILE"
+_TEMPLATE = Path(__file__).parent / "templates" / "job-time-limit.sh.j2"
+_MAX_REQUEUES = 20  # a program that never saves its work would otherwise run for ever
+_SECONDS_TO_REQUEUE = 10
 
 
 def setup_commands(
@@ -96,3 +100,43 @@ def _check_command(command: list[str]) -> None:
         log.warning(f"The script starts the ranks itself, so each would run its own {program}. Leave that out.")
     if ":" in command:
         raise InputError("Launchers take a lone ':' as the start of another program. Put the command in a script.")
+
+
+def profiling_commands(manifest: Manifest, job: Job) -> str:
+    if "profile" not in manifest.abilities:
+        raise InputError(
+            f"--profile: the Horovod of {manifest.build} can't record a profile. "
+            f"Build it again with: hvdkit install --like {shlex.quote(manifest.build)}"
+        )
+    # A script that isn't submitted has no job of its own, so its process id keeps two runs apart.
+    number = f"${job.scheduler.job_variable}" if job.submitting else "$$"
+    return (
+        "# Each rank records where its time goes. `hvdkit explain` reads that, given the job's id or this folder.\n"
+        f'export {PROFILE_VARIABLE}="$PWD/{PROFILE_FOLDER_PREFIX}{number}"'
+    )
+
+
+def watched_launch(launch: str, job: Job, time_limit_seconds: int) -> str:
+    """The launch line, with the commands around it that the job's request calls for."""
+    request, row = job.request, job.submitting
+    if not request.signal_seconds or row is None:
+        return launch
+    if request.signal_seconds >= time_limit_seconds:
+        raise InputError(
+            f"The signal would come {request.signal_seconds} s before a time limit of {time_limit_seconds} s. "
+            "Give a longer --time, or a shorter --signal-before."
+        )
+    output = request.output and (
+        request.output.replace(INDEX, row.index_in_output) if request.array else request.output
+    )
+    next_output = row.time_limit.next_output.replace("{output}", quoting.bash(output)) if output else ""
+    return render(
+        _TEMPLATE,
+        launch=launch,
+        row=row.time_limit,
+        seconds_before=request.signal_seconds,
+        seconds_until=time_limit_seconds - request.signal_seconds,
+        seconds_to_save=max(request.signal_seconds - _SECONDS_TO_REQUEUE, request.signal_seconds // 2, 1),
+        requeue=request.requeue and row.time_limit.again.replace("{next_output}", next_output).strip(),
+        max_requeues=_MAX_REQUEUES,
+    ).strip()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hvdkit.plan import stack_variables
 from hvdkit.plan.environment import Environment
-from hvdkit.plan.shared_variables import as_settings, describe_mpi, horovod_variables
+from hvdkit.plan.recipe import as_settings, describe_mpi, horovod_variables
 from hvdkit.plan.target import Target
 from hvdkit.probe.toolchain import Nccl
 from hvdkit.settings import Setting, assign, from_site_file, merged, prepend

@@ -7,8 +7,7 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.plan.stack_cuda import cuda_of_stack
 from hvdkit.plan.stack_packages import examine_stack
-from hvdkit.probe.frameworks import FRAMEWORKS, cuda_release
-from hvdkit.probe.interpreter import Interpreter
+from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter, cuda_release
 from hvdkit.probe.toolchain import Nccl, probe_nccl
 from hvdkit.record import Record
 from hvdkit.settings import Setting

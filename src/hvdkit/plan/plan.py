@@ -3,9 +3,8 @@
 from hvdkit.plan.build_env import build_settings
 from hvdkit.plan.compatibility import check_compatibility
 from hvdkit.plan.environment import Environment
-from hvdkit.plan.recipe import recipe
+from hvdkit.plan.recipe import horovod_variables, recipe
 from hvdkit.plan.run_env import run_settings
-from hvdkit.plan.shared_variables import horovod_variables
 from hvdkit.plan.stack_variables import warnings_for_ignored
 from hvdkit.plan.target import Target
 from hvdkit.probe.toolchain import Compiler, Cuda, Nccl

@@ -1,14 +1,16 @@
-"""What `recipes/horovod/` says: the source to build, our changes to it, and the versions that it supports."""
+"""What `recipes/` says: the source to build, our changes to it, the versions that it supports, and its variables."""
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 import yaml
 
 from hvdkit.record import Record, digest
 from hvdkit.resources import RECIPES, load_from_recipes
+from hvdkit.settings import Setting, assign, prepend
+from hvdkit.site.mpi import Mpi
 
 if TYPE_CHECKING:
     from recipes import horovod_series
@@ -22,6 +24,10 @@ patches, added_files = horovod_series.patches, horovod_series.added_files
 FOLDER = RECIPES / "horovod"
 SPACK_REPOSITORY = RECIPES / "spack_repo" / "hvdkit"
 TITLES = {"python": "Python", "tensorflow": "TensorFlow", "pytorch": "PyTorch", "gcc": "GCC"}
+if TYPE_CHECKING:
+    from recipes import horovod_variables as horovod_variables
+else:
+    horovod_variables = load_from_recipes("horovod_variables")
 
 
 class CudaLimits(Record):
@@ -83,3 +89,13 @@ def older(version: str, bound: str) -> bool:
     )
     shared = min(len(left), len(right))
     return left[:shared] < right[:shared]
+
+
+def describe_mpi(mpi: Mpi) -> horovod_variables.Mpi:
+    return horovod_variables.Mpi(
+        mpi.family, mpi.row.model_dump(), str(mpi.prefix), str(mpi.wrapper), mpi.folders, mpi.version
+    )
+
+
+def as_settings(variables: Iterable[horovod_variables.Variable]) -> list[Setting]:
+    return [(prepend if each.prepend else assign)(each.name, each.value, each.why) for each in variables]

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from hvdkit.errors import InputError
 from hvdkit.journal import redact
-from hvdkit.plan.breaking_releases import breaking_releases_asked_for
 from hvdkit.plan.recipe import TITLES, recipe, row_for
 from hvdkit.plan.stack_cuda import StackCuda, cuda_of_stack, cuda_on_pypi, indexes_of
-from hvdkit.plan.stack_packages import Listed, StackPackages, examine_stack, has_wheels
+from hvdkit.plan.stack_packages import Listed, StackPackages, breaking_releases_asked_for, examine_stack, has_wheels
 from hvdkit.spec.options import GpuMode
 from hvdkit.spec.packages import Package
 from hvdkit.spec.pip_requirement import PipRequirement, is_installable

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from hvdkit.plan.recipe import recipe, row_for
-from hvdkit.plan.stack_packages import Listed, StackPackages
+from hvdkit.plan.stack_packages import Listed, StackPackages, examine_stack
 from hvdkit.spec.options import GpuMode
 from hvdkit.spec.packages import Package
 from hvdkit.spec.stack import Stack
@@ -34,6 +34,7 @@ _SELECTORS = {
     "tensorflow": ("tensorflow-base", "_tflow_select"),
     "pytorch": ("pytorch-cuda", "pytorch-mutex", "cpuonly", "libtorch", "torchvision", "torchaudio"),
 }
+_NCCL = re.compile(r"nccl|nvidia-nccl(-cu\d+)?")
 
 
 @dataclass(frozen=True)
@@ -145,3 +146,32 @@ def _other_signs(stack: Stack, packages: list[Package]) -> Iterator[Sign]:
     for name, value in stack.variables.items():
         if value.strip() and (GPU_VARIABLE.fullmatch(name) or _CUDA_VARIABLE.fullmatch(name)):
             yield Sign(f"{name}={value}", value.partition(".")[0] if name == "CONDA_OVERRIDE_CUDA" else None)
+
+
+def with_gpu_packages(stack: Stack, gpu: GpuMode | None) -> Stack:
+    if gpu == "none":
+        return stack
+    listed = examine_stack(stack)
+    stack_cuda = cuda_of_stack(stack, listed, gpu)
+    conda, pip, constraints = [*stack.conda], [*stack.pip], [*stack.pip_constraints]
+    has_nccl = any(map(_NCCL.fullmatch, listed.names))
+    for name, release in stack_cuda.frameworks.items():
+        framework = listed.frameworks[name]
+        if framework.from_conda:
+            # Left to itself, the solver may take a CPU build, or one for another CUDA.
+            conda += [] if any(line.build for line in framework.lines) else [f"{name}=*=*cuda*"]
+            conda += [] if "cuda-version" in listed.names else [f"cuda-version={release}"]
+            conda += [] if has_nccl else ["nccl"]
+        elif name == "pytorch":
+            constraints += _versions_built_for(release, framework)
+        elif not has_nccl and not any("and-cuda" in line.extras for line in framework.lines):
+            has_libraries = any("cudnn" in each for each in listed.names)
+            package = framework.lines[0].name if framework.lines else name
+            pip.append(f"nvidia-nccl-cu{release}" if has_libraries else f"{package}[and-cuda]")
+    return stack.model_copy(update={"conda": conda, "pip": pip, "pip_constraints": constraints})
+
+
+def _versions_built_for(release: str, pytorch: Listed) -> list[str]:
+    """PyPI's newest PyTorch is built for a newer CUDA than the stack may want."""
+    later = [first for first, cuda in recipe().cuda_on_pypi["pytorch"].items() if int(cuda) > int(release)]
+    return [f"torch<{later[0]}"] if later and release in cuda_on_pypi(pytorch) else []

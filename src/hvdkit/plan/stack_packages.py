@@ -1,10 +1,13 @@
 """Which Python and which frameworks a stack's list of packages can come to, before any solver has run."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hvdkit.plan.recipe import older, recipe, row_for
-from hvdkit.probe.frameworks import FRAMEWORKS
+from packaging.version import Version
+
+from hvdkit.plan.recipe import TITLES, BreakingRelease, older, recipe, row_for
+from hvdkit.probe.interpreter import FRAMEWORKS
 from hvdkit.spec.packages import Package, conda_packages_of, packages_of
 from hvdkit.spec.stack import Stack
 
@@ -112,3 +115,31 @@ def _comes_from_conda(lines: list[Package]) -> bool:
     for_pip = [line for line in lines if not line.from_conda]
     replaced = any(line.url or line.build or line.version not in {"", *from_conda} for line in for_pip)
     return bool(from_conda) and not replaced
+
+
+def upper_bounds(listed: StackPackages) -> list[str]:
+    """Constraints that conda's solver and pip's both understand."""
+    return [f"{row.package}<{row.since}" for row in _rows_for(listed)]
+
+
+def breaking_releases_asked_for(listed: StackPackages) -> Iterator[str]:
+    for row in _rows_for(listed):
+        for package in listed.packages:
+            if package.name == row.package and _needs_at_least(package, row.since):
+                yield (
+                    f"{TITLES[row.framework]} up to {row.up_to} can't be imported with {row.package} {row.since} or "
+                    f"later, which {package.line} asks for: list {row.package}<{row.since}."
+                )
+
+
+def _rows_for(listed: StackPackages) -> Iterator[BreakingRelease]:
+    for row in recipe().breaking_releases:
+        releases = listed.frameworks[row.framework].tested_releases if row.framework in listed.frameworks else []
+        if releases and not older(row.up_to, releases[-1]):
+            yield row
+
+
+def _needs_at_least(package: Package, version: str) -> bool:
+    named = re.findall(r"\d+(?:\.\d+)*", package.versions)
+    has_lower_bound = not package.allows("0")
+    return has_lower_bound and all(Version(each) >= Version(version) for each in named)

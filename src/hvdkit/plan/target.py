@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hvdkit.errors import InputError
 from hvdkit.plan.environment import Environment
-from hvdkit.plan.shared_variables import horovod_variables
+from hvdkit.plan.recipe import horovod_variables
 from hvdkit.plan.stack_cuda import gpu_mode_in
 from hvdkit.probe.toolchain import (
     Compiler,

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hvdkit.probe.installation import Installation
+from hvdkit.probe.interpreter import Installation
 from hvdkit.process import capture
 
 _FOUND = re.compile(r"^\t(?:\S+ => )?(/.+) \(0x\w+\)$", re.MULTILINE)

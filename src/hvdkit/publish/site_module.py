@@ -8,9 +8,9 @@ from pathlib import Path
 from hvdkit.errors import InputError, StepError
 from hvdkit.plan.environment import found_environment
 from hvdkit.plan.plan import Plan
-from hvdkit.probe.driver import with_driver_stubs
 from hvdkit.probe.extension import probe_extension
 from hvdkit.probe.interpreter import Interpreter, probe_interpreter
+from hvdkit.probe.mpi import with_driver_stubs
 from hvdkit.probe.toolchain import Compiler
 from hvdkit.publish.manifest import Audit, Manifest
 from hvdkit.publish.prefix import Prefix

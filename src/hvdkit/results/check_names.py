@@ -1,7 +1,7 @@
 """The names by which `--only` and `--require` refer to checks."""
 
 from hvdkit.errors import InputError
-from hvdkit.probe.frameworks import FRAMEWORKS
+from hvdkit.probe.interpreter import FRAMEWORKS
 from hvdkit.results.runs import Check
 from hvdkit.site.values import squashed, suggestion
 

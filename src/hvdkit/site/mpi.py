@@ -6,16 +6,16 @@ import shutil
 from pathlib import Path
 
 from hvdkit.errors import InputError
-from hvdkit.probe.driver import with_driver_stubs
 from hvdkit.probe.elf import dependencies
-from hvdkit.probe.mpi import find_library, library_version
+from hvdkit.probe.launcher import SCHEDULERS_LAUNCHER, probe_launcher
+from hvdkit.probe.mpi import find_library, library_version, with_driver_stubs
 from hvdkit.process import Environ
 from hvdkit.record import Record
 from hvdkit.settings import applied, prepend
 from hvdkit.site.families import Family, families, recognised
-from hvdkit.site.own_launcher import why_no_launcher
 
 _WRAPPERS = ("mpicxx", "mpic++", "mpiCC")
+_TIMEOUT_SECONDS = 30
 
 
 class Mpi(Record):
@@ -116,3 +116,16 @@ def _needed_library_path(library: Path, env: Environ, user_library_path: str) ->
         if path and path.resolve() != (without.get(soname) or Path()).resolve()
     }
     return [folder for folder in dict.fromkeys(candidates) if folder in supplied]
+
+
+def why_no_launcher(row: Family, programs: Path, env: Environ) -> str | None:
+    """None where it has one in the folder `programs`. PATH is not searched: what it offers may be another MPI's."""
+    path = programs / row.launch.alone[0]
+    if SCHEDULERS_LAUNCHER.fullmatch(path.name):
+        return f"{row.title} has no launcher of its own"
+    if not path.exists():
+        return f"this {row.title} has no {path.name} in {programs}"
+    launcher = probe_launcher(path, env, _TIMEOUT_SECONDS)
+    if launcher.submits_jobs:
+        return f"{path} stands for {launcher.title}, which would submit a job"
+    return f"{path} belongs to {launcher.title}" if launcher.pmi not in (None, row.launch.pmi) else None

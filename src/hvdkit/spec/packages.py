@@ -1,12 +1,19 @@
 """The packages that a stack lists, in one form for conda's and pip's."""
 
+import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from packaging.specifiers import SpecifierSet
 
-from hvdkit.spec.conda_spec import conda_pin, parse_conda_spec
 from hvdkit.spec.pip_requirement import PipRequirement
 from hvdkit.spec.stack import Stack
+
+if TYPE_CHECKING:
+    from rattler import MatchSpec
+
+_NAME_AND_VERSION = re.compile(r"(?:\S+::)?([\w.+-]+)\s*(?:(?:==?\s*|(?<=\s))(\d+(?:\.\d+)*)(?![\d.*]*[|,]))?")
+_EXPORTED_SPEC = re.compile(r"^([\w.:/+-]+)==?([^=\s]+)=([^=\s]+)$")
 
 
 @dataclass(frozen=True)
@@ -68,3 +75,26 @@ def packages_of(stack: Stack, python: str) -> list[Package]:
         *map(pip_package, applying([*stack.pip, *stack.pip_indirect])),
         *(pip_package(requirement, is_constraint=True) for requirement in applying(stack.pip_constraints)),
     ]
+
+
+def conda_pin(spec: str) -> tuple[str, str]:
+    """The package's name, and its version as far as the spec fixes it."""
+    match = _NAME_AND_VERSION.match(spec)
+    return (match[1].lower(), match[2] or "") if match else (spec, "")
+
+
+def spelt_for_rattler(spec: str) -> str:
+    """Rattler misreads `name=version=build`, as `conda env export` writes it, where the build starts with a digit."""
+    if not (parts := _EXPORTED_SPEC.match(spec)):
+        return spec
+    name, version, build = parts.groups()
+    return f"{name} {'' if '*' in version else '=='}{version} {build}"
+
+
+def parse_conda_spec(spec: str) -> "MatchSpec":
+    from rattler import MatchSpec
+
+    try:
+        return MatchSpec(spelt_for_rattler(spec))
+    except Exception as error:  # rattler's errors have no base class of their own
+        raise ValueError(f"'{spec}' is not a conda package such as name=1.2: {error}") from error

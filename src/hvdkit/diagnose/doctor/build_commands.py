@@ -7,7 +7,7 @@ from pathlib import Path
 from hvdkit.diagnose.doctor.installed import InstalledHorovod
 from hvdkit.plan.recipe import older, recipe
 from hvdkit.probe.elf import gpu_architectures
-from hvdkit.probe.frameworks import FRAMEWORKS, cuda_release
+from hvdkit.probe.interpreter import FRAMEWORKS, cuda_release
 
 _OLDEST_ARCHITECTURE_OF_CUDA_12 = 50
 

@@ -13,9 +13,9 @@ from hvdkit.diagnose.doctor.installed import PACKAGES, InstalledHorovod
 from hvdkit.diagnose.doctor.ranks import LauncherCommand, rank_faults
 from hvdkit.diagnose.doctor.shell import shell_for
 from hvdkit.diagnose.finding import Finding, has_fault
-from hvdkit.probe.driver import DRIVER_LIBRARIES
 from hvdkit.probe.extension import Rank
-from hvdkit.probe.installation import Installation, probe_installation
+from hvdkit.probe.interpreter import Installation, probe_installation
+from hvdkit.probe.mpi import DRIVER_LIBRARIES
 from hvdkit.process import Environ
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from hvdkit.probe.frameworks import FRAMEWORKS as DISTRIBUTIONS
-from hvdkit.probe.installation import Installation
+from hvdkit.probe.interpreter import FRAMEWORKS as DISTRIBUTIONS
+from hvdkit.probe.interpreter import Installation
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from hvdkit.diagnose.doctor.shell import search_path
 from hvdkit.diagnose.finding import Finding
 from hvdkit.plan.recipe import older, recipe
 from hvdkit.probe.elf import cuda_major, gpu_architectures
-from hvdkit.probe.frameworks import FRAMEWORKS, cuda_release
+from hvdkit.probe.interpreter import FRAMEWORKS, cuda_release
 from hvdkit.probe.toolchain import Gpus
 
 

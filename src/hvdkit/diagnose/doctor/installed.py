@@ -12,7 +12,7 @@ from hvdkit.diagnose.doctor.frameworks import FRAMEWORKS, Framework
 from hvdkit.diagnose.doctor.mpi_library import MPI_NAME, MpiLibrary, ask_mpi
 from hvdkit.diagnose.doctor.shell import Shell
 from hvdkit.probe.elf import Links, links, section
-from hvdkit.probe.installation import Installation
+from hvdkit.probe.interpreter import Installation
 from hvdkit.probe.launcher import Launcher, probe_launcher
 from hvdkit.probe.loader import Trace, trace
 from hvdkit.probe.symbols import undefined_symbols

@@ -9,7 +9,7 @@ from hvdkit.diagnose.doctor.shell import search_path
 from hvdkit.diagnose.finding import Finding, Severity
 from hvdkit.probe.launcher import probe_launcher
 from hvdkit.site.families import Variable
-from hvdkit.site.own_launcher import why_no_launcher
+from hvdkit.site.mpi import why_no_launcher
 from hvdkit.site.schedulers.find import submit_command
 from hvdkit.site.shell import SYSTEM_PATH
 

@@ -8,9 +8,9 @@ from hvdkit.diagnose.doctor.build_commands import rebuild_command
 from hvdkit.diagnose.doctor.extensions import belongs_to_a_framework, framework_symbols
 from hvdkit.diagnose.doctor.installed import Extension, InstalledHorovod
 from hvdkit.diagnose.finding import Finding
-from hvdkit.probe.driver import DRIVER_LIBRARIES
 from hvdkit.probe.elf import dependencies, links, section
 from hvdkit.probe.loader import TooOld
+from hvdkit.probe.mpi import DRIVER_LIBRARIES
 
 DRIVER = "libcuda.so.1"
 _CUDA_LIBRARIES = ("libnccl", "libcud", "libcub", "libcuf", "libcup", "libcur", "libcus", "libnv")

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from hvdkit.probe.driver import with_driver_stubs
 from hvdkit.probe.launcher import Launcher
+from hvdkit.probe.mpi import with_driver_stubs
 from hvdkit.probe.run import ask
 from hvdkit.process import Environ
 from hvdkit.site.families import Family, recognised

@@ -12,7 +12,7 @@ from hvdkit.diagnose.doctor.build_commands import patched_build_command
 from hvdkit.diagnose.doctor.installed import InstalledHorovod
 from hvdkit.diagnose.finding import Finding
 from hvdkit.plan.recipe import older
-from hvdkit.probe.frameworks import FRAMEWORKS
+from hvdkit.probe.interpreter import FRAMEWORKS
 
 _FRAMEWORKS = {name for names in FRAMEWORKS.values() for name in names}
 _MUST_MATCH_THE_BUILD = re.compile(r"horovod|(tf-)?keras|mpi4py|numpy|protobuf|nvidia-.*")

@@ -5,8 +5,7 @@ import importlib.metadata
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from hvdkit.probe.frameworks import FRAMEWORKS
-from hvdkit.probe.interpreter import Interpreter
+from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter
 from hvdkit.probe.virtual_environment import STAYS_AS_BUILT
 from hvdkit.publish.manifest import Manifest
 

@@ -18,8 +18,7 @@ from hvdkit.install.extend.pip import DoesNotFit, Pip
 from hvdkit.install.sources import Sources
 from hvdkit.journal import Journal, redact
 from hvdkit.plan.recipe import TITLES
-from hvdkit.probe.frameworks import FRAMEWORKS
-from hvdkit.probe.interpreter import Interpreter, probe_interpreter
+from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter, probe_interpreter
 from hvdkit.probe.virtual_environment import RECORD_NAME, ExtendedEnvironment, hidden_packages, read_extended
 from hvdkit.publish.manifest import Manifest
 from hvdkit.site.shell import clean_env, environment_after

@@ -1,4 +1,4 @@
-"""A job as sacct has it: each attempt, its steps, its peak memory, and who cancelled it."""
+"""A job as sacct has it: each attempt, its steps, its peak memory, and who cancelled it. scontrol's values are alike."""
 
 import pwd
 import re
@@ -9,11 +9,11 @@ from hvdkit.site.schedulers.job_record import (
     WATCHING_STEP_NAME,
     Attempt,
     JobRecord,
+    State,
     duration_seconds,
     scheduler_answer,
     size_mib,
 )
-from hvdkit.site.schedulers.slurm_fields import exit_code_and_signal, if_known, memory_in, state_of
 from hvdkit.site.schedulers.slurm_output import output_files
 
 Row = dict[str, str]
@@ -25,6 +25,20 @@ _COLUMNS = (
     *("SubmitLine", "FailedNode", "StdOut", "StdErr"),
 )
 _SEPARATOR = "\x1f"  # names and command lines may contain sacct's usual `|`, and newlines
+_STATES: dict[State, str] = {
+    "pending": "PENDING CONFIGURING REQUEUE_FED REQUEUE_HOLD RESV_DEL_HOLD SPECIAL_EXIT",
+    "running": "RUNNING RESIZING SIGNALING",
+    "suspended": "SUSPENDED STOPPED",
+    "ending": "COMPLETING STAGE_OUT",
+    "completed": "COMPLETED",
+    "not-started": "BOOT_FAIL LAUNCH_FAILED",
+    "cancelled": "CANCELLED REVOKED",
+    "time-limit": "TIMEOUT DEADLINE",
+    "out-of-memory": "OUT_OF_MEMORY",
+    "node-failure": "NODE_FAIL",
+    "preempted": "PREEMPTED",
+    "requeued": "REQUEUED",
+}
 
 
 def accounted_jobs(job_id: str) -> list[JobRecord] | None:
@@ -112,3 +126,23 @@ def _user_name(uid: int) -> str:
         return pwd.getpwuid(uid).pw_name
     except KeyError:
         return f"the user with id {uid}"
+
+
+def state_of(text: str) -> State:
+    word = text.partition(" ")[0]
+    return next((state for state, words in _STATES.items() if word in words.split()), "failed")
+
+
+def if_known(text: str | None) -> str | None:
+    return None if text in (None, "", "Unknown", "None", "None assigned", "N/A", "(null)") else text
+
+
+def exit_code_and_signal(text: str) -> tuple[int | None, int | None]:
+    numbers = re.fullmatch(r"(\d+):(\d+)", text)
+    return (int(numbers[1]), int(numbers[2]) or None) if numbers else (None, None)
+
+
+def memory_in(resources: str) -> int | None:
+    """From a list such as cpu=2,mem=2000M,node=2."""
+    memory = re.search(r"(?:^|,)mem=([^,]+)", resources)
+    return size_mib(memory[1]) if memory else None

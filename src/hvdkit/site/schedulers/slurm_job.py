@@ -6,8 +6,7 @@ from pathlib import Path
 
 from hvdkit.errors import InputError
 from hvdkit.site.schedulers.job_record import Attempt, JobRecord, UnknownJobError, duration_seconds, scheduler_answer
-from hvdkit.site.schedulers.slurm_accounting import accounted_jobs
-from hvdkit.site.schedulers.slurm_fields import exit_code_and_signal, if_known, memory_in, state_of
+from hvdkit.site.schedulers.slurm_accounting import accounted_jobs, exit_code_and_signal, if_known, memory_in, state_of
 from hvdkit.site.schedulers.slurm_output import expand_pattern
 
 _JOB_ID = re.compile(r"\d{1,10}(?:[_+]\d{1,10})?", re.ASCII)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hvdkit.journal import redact
-from hvdkit.spec.conda_spec import conda_pin, parse_conda_spec
+from hvdkit.spec.packages import conda_pin, parse_conda_spec
 from hvdkit.spec.pip_requirement import PipRequirement
 from hvdkit.spec.readers.horovod_extras import packages_for_extras
 from hvdkit.spec.readers.projects import declared_by

@@ -6,7 +6,7 @@ import re
 import yaml
 
 from hvdkit.plan import recipe
-from hvdkit.plan.shared_variables import horovod_variables
+from hvdkit.plan.recipe import horovod_variables
 from hvdkit.resources import RECIPES
 from support.commands import ROOT, hvdkit_json
 

@@ -7,8 +7,7 @@ from hvdkit.install.pypi import install_wheels
 from hvdkit.install.routes.parallelism import compile_jobs
 from hvdkit.install.routes.route import BUILD_TOOLS
 from hvdkit.install.source import prepare_source
-from hvdkit.plan.recipe import recipe
-from hvdkit.plan.shared_variables import horovod_variables
+from hvdkit.plan.recipe import horovod_variables, recipe
 from hvdkit.settings import applied, prepend
 
 _BUILD_WHEEL = "import sys, setuptools.build_meta as backend; backend.build_wheel(sys.argv[1])"

@@ -10,11 +10,9 @@ from pathlib import Path
 from hvdkit.files import replacing
 from hvdkit.install.environment import conda_packages
 from hvdkit.plan.plan import Plan
-from hvdkit.plan.recipe import source_digest
-from hvdkit.plan.shared_variables import horovod_variables
+from hvdkit.plan.recipe import horovod_variables, source_digest
 from hvdkit.plan.target import Target
-from hvdkit.probe.frameworks import FRAMEWORKS
-from hvdkit.probe.interpreter import Interpreter
+from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter
 from hvdkit.record import digest
 from hvdkit.settings import applied
 

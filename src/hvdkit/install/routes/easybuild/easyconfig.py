@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hvdkit.plan.recipe import added_files, patches, recipe
-from hvdkit.plan.shared_variables import horovod_variables
+from hvdkit.plan.recipe import added_files, horovod_variables, patches, recipe
 from hvdkit.publish.render import render
 from hvdkit.resources import RECIPES
 from hvdkit.settings import Setting

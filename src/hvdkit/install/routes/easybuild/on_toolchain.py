@@ -7,8 +7,7 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.install.routes.easybuild.easyconfig import Easyconfig
 from hvdkit.install.routes.easybuild.eb import easybuild_version, eb_env, find_eb
-from hvdkit.plan.recipe import TITLES, older, recipe
-from hvdkit.plan.shared_variables import as_settings, horovod_variables
+from hvdkit.plan.recipe import TITLES, as_settings, horovod_variables, older, recipe
 from hvdkit.process import capture
 from hvdkit.record import Record
 from hvdkit.resources import RECIPES

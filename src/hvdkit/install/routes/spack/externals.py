@@ -11,8 +11,7 @@ from hvdkit.errors import InputError
 from hvdkit.plan.build_env import overriding_settings
 from hvdkit.plan.plan import Plan
 from hvdkit.plan.target import Target
-from hvdkit.probe.frameworks import FRAMEWORKS
-from hvdkit.probe.interpreter import Distribution, Interpreter
+from hvdkit.probe.interpreter import FRAMEWORKS, Distribution, Interpreter
 from hvdkit.record import Record
 from hvdkit.settings import Setting, applied, prepend
 from hvdkit.site.families import Question
