@@ -17,8 +17,7 @@ import psutil
 
 from hvdkit.errors import StepError
 from hvdkit.install.pypi import install_wheels
-from hvdkit.install.routes.parallelism import available_memory, job_count
-from hvdkit.install.routes.route import BUILD_TOOLS
+from hvdkit.install.routes.route import BUILD_TOOLS, available_memory, job_count
 from hvdkit.install.source import fetch_archive, unpack
 from hvdkit.install.sources import Sources
 from hvdkit.journal import Journal

@@ -2,8 +2,7 @@
 
 import pytest
 
-from hvdkit.diagnose.excerpt import excerpt
-from hvdkit.diagnose.explain import explain_text
+from hvdkit.diagnose.explain import excerpt, explain_text
 from hvdkit.diagnose.imports import find_imports
 from hvdkit.errors import InputError
 from support.long_text import LONG_TEXTS, broken_words

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from hvdkit.install.routes.parallelism import job_count
+from hvdkit.install.routes.route import job_count
 from support.commands import hvdkit, hvdkit_json, refusal
 from support.machine import module_env, stand_in_compiler, stand_in_cuda, stand_in_library, write_module
 

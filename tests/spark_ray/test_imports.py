@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hvdkit.diagnose.import_cures import cures
-from hvdkit.diagnose.imports import find_imports
+from hvdkit.diagnose.imports import cures, find_imports
 from hvdkit.errors import InputError
 from support.commands import hvdkit, hvdkit_json, refusal
 

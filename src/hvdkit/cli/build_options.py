@@ -1,4 +1,4 @@
-"""Gives a command a flag for each field of `BuildOptions`, and turns what was typed into requests."""
+"""Gives a command a flag for each field of `BuildOptions`, and runs it with a request for each MPI."""
 
 import dataclasses
 import functools
@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from hvdkit.cli import options
-from hvdkit.errors import InputError
+from hvdkit.cli.findings import describe_error
+from hvdkit.cli.output import say, show_json
+from hvdkit.errors import HvdkitError, InputError
 from hvdkit.spec.options import BuildOptions, GpuMode
 
 if TYPE_CHECKING:
@@ -114,3 +116,30 @@ def requests(
             raise InputError("An environment holds one Horovod, so --python takes one MPI: name it with --mpi.")
         found.append(Request(site, folders, spec, pins, earlier.plan if earlier else None, **how))
     return found
+
+
+def folder_for(request: "Request", requests: list["Request"], output: Path | None) -> Path | None:
+    """Where there are several MPIs, each gets a folder of its own in the one that was named."""
+    return output / str(request.spec.mpi) if output and len(requests) > 1 else output
+
+
+def for_each_mpi(
+    requests: list["Request"], work: Callable[["Request"], dict[str, object]], json: bool, key: str, mpi: str | None
+) -> None:
+    """With `--mpi all`, one failure doesn't stop the others."""
+    if (mpi or "").lower() != "all":
+        result = work(requests[0])
+        if json:
+            show_json(result)
+        return
+    results, failures = [], []
+    for request in requests:
+        try:
+            results.append(work(request))
+        except (HvdkitError, OSError) as error:
+            failures.append({"mpi": request.spec.mpi, **describe_error(error)})
+    if json:
+        show_json({**(results[0] if results else {}), key: results, "failed": failures})
+    if failures:
+        say(f"{len(failures)} of {len(requests)} failed: {', '.join(str(failure['mpi']) for failure in failures)}")
+        raise Exit(1)

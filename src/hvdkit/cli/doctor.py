@@ -30,8 +30,8 @@ def doctor(
     import shutil
 
     from hvdkit.cli.findings import report
+    from hvdkit.diagnose.doctor.build_files import missing_build
     from hvdkit.diagnose.doctor.examine import examine
-    from hvdkit.diagnose.doctor.extended import missing_build
     from hvdkit.diagnose.doctor.summary import summarise
     from hvdkit.site.values import absolute
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from hvdkit.cli import options
-from hvdkit.cli.build_options import Like, requests, with_build_options
+from hvdkit.cli.build_options import Like, folder_for, for_each_mpi, requests, with_build_options
 from hvdkit.cli.output import say, show, show_json
 from hvdkit.errors import InputError
 from hvdkit.spec.options import BuildOptions
@@ -38,8 +38,7 @@ def easybuild(
       hvdkit easybuild --on PyTorch-2.9.1-foss-2024a-CUDA-12.6.0.eb -o horovod-easyconfig
       hvdkit easybuild tensorflow --site site.toml --mpi intelmpi -o /sw/horovod-easybuild
     """
-    from hvdkit.cli.each import folder_for, for_each_mpi
-    from hvdkit.install.routes.easybuild.standalone import write_for_request, write_for_toolchain
+    from hvdkit.install.routes.easybuild.route import write_for_request, write_for_toolchain
 
     if on == "":  # as from an unset variable in a script
         raise InputError("--on needs the name of a PyTorch's or a TensorFlow's easyconfig.")

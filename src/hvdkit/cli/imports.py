@@ -25,8 +25,7 @@ def imports(
       hvdkit imports train.py
       hvdkit imports notebook.ipynb --python ~/envs/spark
     """
-    from hvdkit.diagnose.import_cures import cures
-    from hvdkit.diagnose.imports import find_imports
+    from hvdkit.diagnose.imports import cures, find_imports
     from hvdkit.site.values import absolute
 
     found = find_imports(absolute(script), options.interpreter(python))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from hvdkit.cli import options
-from hvdkit.cli.build_options import Like, requests, with_build_options
+from hvdkit.cli.build_options import Like, for_each_mpi, requests, with_build_options
 from hvdkit.cli.output import say, show
 from hvdkit.spec.options import BuildOptions
 
@@ -46,7 +46,6 @@ def install(
       hvdkit install --via easybuild
       hvdkit install --like /sw/horovod/builds/BUILD/manifest.json --prefix ~/horovod
     """
-    from hvdkit.cli.each import for_each_mpi
     from hvdkit.install.download import checked_bundle
 
     wanted = requests(

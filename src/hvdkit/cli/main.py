@@ -28,7 +28,7 @@ from hvdkit.cli import (
     tune,
     verify,
 )
-from hvdkit.cli.failure import fail
+from hvdkit.cli.findings import fail
 from hvdkit.cli.output import say, show, show_progress
 from hvdkit.errors import HvdkitError
 

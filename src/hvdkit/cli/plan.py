@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
 from hvdkit.cli import options
-from hvdkit.cli.build_options import Like, requests, with_build_options
+from hvdkit.cli.build_options import Like, for_each_mpi, requests, with_build_options
 from hvdkit.cli.output import say, show, show_table
 from hvdkit.spec.options import BuildOptions
 
@@ -23,7 +23,6 @@ def plan(
     Example:
       hvdkit plan tensorflow-cuda12 --mpi intelmpi --cuda-arch 80,90
     """
-    from hvdkit.cli.each import for_each_mpi
 
     for_each_mpi(requests(build, like, site, prefix), lambda request: _report(request, json), json, "plans", build.mpi)
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from hvdkit.cli import options
-from hvdkit.cli.build_options import Like, requests, with_build_options
+from hvdkit.cli.build_options import Like, folder_for, for_each_mpi, requests, with_build_options
 from hvdkit.cli.output import show
 from hvdkit.spec.options import BuildOptions
 
@@ -33,7 +33,6 @@ def spack(
       hvdkit spack tensorflow-cuda12 --site site.toml --mpi intelmpi -o /sw/horovod-spack
       hvdkit spack --python /sw/envs/pytorch
     """
-    from hvdkit.cli.each import folder_for, for_each_mpi
 
     wanted = requests(build, like, site, prefix, cache_dir)
 
@@ -44,7 +43,7 @@ def spack(
 
 
 def _write(request: "Request", output: Path | None, json: bool) -> dict[str, object]:
-    from hvdkit.install.routes.spack.standalone import write_folder
+    from hvdkit.install.routes.spack.route import write_folder
     from hvdkit.publish.render import summary
 
     plan, folder = write_folder(request, output)

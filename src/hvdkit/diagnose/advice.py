@@ -1,16 +1,22 @@
 """Fills in the placeholders of a row's cause and fix: names and numbers from the log, and commands."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from hvdkit.diagnose.finding import rank_ranges
 from hvdkit.diagnose.patterns import Pattern
-from hvdkit.diagnose.stall_warning import who_is_missing
 from hvdkit.diagnose.table import Row, any_of, known_failures
+from hvdkit.journal import redact
 from hvdkit.text import whole_words
 
 PLACEHOLDER = re.compile(r"<([a-z-]+)(?: (--[^<>]+))?>")
 _NAME_WIDTH = 100
+# Horovod lists each rank with its tensors, and adds "!" where it shuts the job down. Old releases list each tensor.
+_BY_RANK = re.compile(r"(?:^|\s)(?P<ranks>\d{1,6})!?: \[(?P<tensors>[^\]]*)")
+_BY_TENSOR = re.compile(r"(?P<tensors>\S+) \[missing ranks: (?P<ranks>\d{1,6}(?:, \d{1,6})*)")
+_MAX_TENSORS = 3
+_TENSOR_WIDTH = 100
 
 
 @dataclass(frozen=True)
@@ -57,3 +63,26 @@ def _with_loaded_module(options: str) -> str:
     """With nothing to change, `--like` alone would answer that the build is up to date."""
     command = f'hvdkit install --like "$HVDKIT_BUILD" {options or "--upgrade"}'
     return f"With a module of hvdkit's loaded: {command}"
+
+
+def who_is_missing(lines: Iterable[bytes]) -> str:
+    """Such as "Ranks 1-3 have not joined 'allreduce.loss'"."""
+    ranks: set[int] = set()
+    tensors: dict[str, None] = {}
+    for entry in _entries(lines):
+        ranks.update(map(int, entry["ranks"].split(", ")))
+        tensors |= dict.fromkeys(entry["tensors"].removesuffix(" ...").split(", "))
+    if not ranks:
+        return "Some ranks have not joined a collective"
+    named = ", ".join(f"'{whole_words(tensor, 0, _TENSOR_WIDTH)}'" for tensor in list(tensors)[:_MAX_TENSORS])
+    if len(tensors) > _MAX_TENSORS:
+        named += " and more"
+    who = f"Rank {rank_ranges(ranks)} has" if len(ranks) == 1 else f"Ranks {rank_ranges(ranks)} have"
+    return f"{who} not joined {named}"
+
+
+def _entries(lines: Iterable[bytes]) -> Iterator[re.Match[str]]:
+    for line in lines:
+        text = redact("".join(filter(str.isprintable, line[:1000].decode(errors="ignore"))))
+        if entry := _BY_TENSOR.search(text) or _BY_RANK.search(text):
+            yield entry

@@ -1,6 +1,7 @@
 """Turns the known failures that a scan found in logs into findings, with the root cause first."""
 
 import io
+import re
 from dataclasses import dataclass, replace
 
 from hvdkit.diagnose.advice import advice_for
@@ -14,6 +15,9 @@ from hvdkit.text import whole_words
 _ROLE_ORDER = ["cause", "symptom", "suspect", "crash", "aftermath", "harmless"]
 _EVIDENCE_WIDTH = 400
 _MAX_DETAILS = 6
+_ERROR = re.compile(r"(?i)\berror\b|\bfatal\b|undefined (symbol|reference)|\w+(Error|Exception):|×|No space left")
+_NOT_AN_ERROR = re.compile(r"-Werror|No module named 'mxnet'|^\[\d+/\d+\]|cuInit|^E0000")
+_LINE_WIDTH = 300
 
 
 @dataclass(frozen=True)
@@ -107,3 +111,13 @@ def _readable(line: bytes) -> str:
 
 def _printable(line: str) -> str:
     return "".join(filter(str.isprintable, line.expandtabs(1)))
+
+
+def excerpt(output: str, length: int = 12) -> list[str]:
+    """`length` lines from just before the first error, since later errors mostly follow from it; else the last ones."""
+    lines = [whole_words(line.rstrip(), 0, _LINE_WIDTH) for line in output.splitlines() if line.strip()]
+    for number, line in enumerate(lines):
+        if _ERROR.search(line) and not _NOT_AN_ERROR.search(line):
+            start = max(0, number - 2)
+            return lines[start : start + length]
+    return lines[-length:]

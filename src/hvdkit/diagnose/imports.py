@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import tempfile
 from importlib.util import decode_source
 from pathlib import Path
@@ -19,6 +20,7 @@ _PYTHON_CELL_MAGICS = ("time", "timeit", "capture", "prun", "python")
 _TIMED = re.compile(r"(?m)^([ \t]*)%time[ \t]+")
 # `%magic`, `!shell`, `x = !shell` and `name?`, each with its continuation lines.
 _NOT_PYTHON = re.compile(r"(?m)^([ \t]*)(?:(?:\w+ *= *)?(?:%%?[a-z]|!(?!=))(?:.*\\\n)*.*|\?+[\w.]+|[\w.]+\?+)$")
+_SHIP = "from horovod.ship import ship"
 
 
 class Missing(Record):
@@ -102,3 +104,36 @@ def _as_python(cell: str) -> str:
         return ""
     python = _TIMED.sub(r"\1", cell.replace("\r\n", "\n"))
     return _NOT_PYTHON.sub(lambda line: f"{line[1]}pass" + "\n" * line[0].count("\n"), python)
+
+
+def cures(found: Imports) -> dict[str, list[str]]:
+    """Lines for the user to copy, by launcher; `train` stands for their function. Empty without local modules."""
+    paths = list(found.top_level.values())
+    if not paths:
+        return {}
+    shipped = "ship(train, include=[...])" if found.dynamic else "ship(train)"
+    extra_folders = dict.fromkeys(str(path.parent) for path in paths if path.parent != found.script.parent)
+    spark = [
+        f"sc.addPyFile(shutil.make_archive({path.name!r}, 'zip', {str(path.parent)!r}, {path.name!r}))"
+        if path.is_dir()
+        else f"sc.addPyFile({str(path)!r})"
+        for path in paths
+    ]
+    ray = ["# or Ray's own way:", f"ray.init(runtime_env={{'py_modules': {list(map(str, paths))!r}}})"]
+    return {
+        "srun, mpirun, horovodrun": [
+            "# Every rank reads the files itself: keep them on a file system that all nodes mount.",
+            *(
+                [f'export PYTHONPATH={shlex.quote(":".join(extra_folders))}"${{PYTHONPATH:+:$PYTHONPATH}}"']
+                if extra_folders
+                else []
+            ),
+        ],
+        "horovod.run": [_SHIP, f"horovod.run({shipped}, num_proc=2)"],
+        "horovod.spark.run": [
+            *(_SHIP, f"horovod.spark.run({shipped}, num_proc=2)"),
+            *("# or Spark's own way, which can't replace a file once it has been added:", *spark),
+        ],
+        "RayExecutor": [_SHIP, f"executor.run({shipped})", *ray],
+        "Ray Train": [_SHIP, f"TorchTrainer({shipped}, ...)", *ray],
+    }

@@ -21,11 +21,11 @@ from packaging.requirements import Requirement
 
 from hvdkit.errors import InputError
 from hvdkit.formats import StoredFormat
+from hvdkit.install.folders import scratch_folder
 from hvdkit.install.pins import Pins
 from hvdkit.install.request import Request
 from hvdkit.install.routes.outside import PYTHON_TOOLS
 from hvdkit.install.routes.route import BUILD_TOOLS
-from hvdkit.install.scratch import scratch_folder
 from hvdkit.install.source import fetch_archive
 from hvdkit.install.sources import Sources
 from hvdkit.install.stack_wheels import install_stack_wheels, stack_requirements

@@ -9,16 +9,13 @@ from datetime import datetime, timezone
 from hvdkit.install.audit import activated_env, audit
 from hvdkit.install.bytecode import write_bytecode
 from hvdkit.install.environment import conda_packages, mpi_wheels
-from hvdkit.install.hierarchy import hierarchy_folder
+from hvdkit.install.folders import check_folders, hierarchy_folder, scratch_folder
 from hvdkit.install.like import warn_of_differences
-from hvdkit.install.path_limits import check_folders
 from hvdkit.install.pins import Pins
 from hvdkit.install.prepare import prepare
 from hvdkit.install.request import Request
 from hvdkit.install.routes import route_named
-from hvdkit.install.routes.parallelism import compile_jobs
-from hvdkit.install.routes.route import Route
-from hvdkit.install.scratch import scratch_folder
+from hvdkit.install.routes.route import Route, compile_jobs
 from hvdkit.install.sources import Sources
 from hvdkit.install.tool_copy import publish_tool
 from hvdkit.install.urls import installed_urls

@@ -1,15 +1,18 @@
 """Where packages come from: the public registries, the site's mirrors, or a folder made by `hvdkit download`."""
 
+import ast
 import os
 import re
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from hvdkit.errors import InputError
 from hvdkit.install.certificates import ca_bundle
 from hvdkit.install.condarc import Condarc, read_condarc
-from hvdkit.install.pip_config import PipConfig, read_pip_config
+from hvdkit.process import capture
 from hvdkit.site.model import Mirrors
 from hvdkit.site.shell import clean_env
 
@@ -18,6 +21,30 @@ _PASSED_ON = re.compile(
     r"(?i)(https?|all|no)_proxy|NETRC|SSH_AUTH_SOCK|GIT_(SSH\w*|SSL_\w+)|UV_(HTTP_\w+|NATIVE_TLS|SYSTEM_CERTS|LINK_MODE)"
 )
 _SCHEMES = ("http", "https")
+
+
+@dataclass(frozen=True)
+class PipConfig:
+    index_url: str | None = None
+    cert: str | None = None
+    proxy: str | None = None
+    trusted_hosts: list[str] = field(default_factory=list)
+
+
+def read_pip_config() -> PipConfig:
+    """pip itself merges its files and its PIP_* variables."""
+    # `quiet` would hide the listing, and `user` limit it to one file.
+    done = capture([sys.executable, "-m", "pip", "config", "list"], os.environ | {"PIP_QUIET": "0", "PIP_USER": "0"})
+    if done.returncode:
+        # Its message may quote a line with a password.
+        raise InputError("pip can't read its configuration. `pip config list` shows the mistake.")
+    listed = dict(line.split("=", 1) for line in done.stdout.splitlines() if "=" in line)
+
+    def value(key: str) -> str | None:
+        found = (listed.get(f"{section}.{key}") for section in (":env:", "install", "global"))
+        return next((text for quoted in found if quoted and (text := ast.literal_eval(quoted).strip())), None)
+
+    return PipConfig(value("index-url"), value("cert"), value("proxy"), (value("trusted-host") or "").split())
 
 
 @dataclass(frozen=True)

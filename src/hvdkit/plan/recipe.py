@@ -14,8 +14,10 @@ from hvdkit.site.mpi import Mpi
 
 if TYPE_CHECKING:
     from recipes import horovod_series
+    from recipes import horovod_variables as horovod_variables
 else:
     horovod_series = load_from_recipes("horovod_series")
+    horovod_variables = load_from_recipes("horovod_variables")  # the one source of them, for all routes
 
 T = TypeVar("T")
 
@@ -24,10 +26,6 @@ patches, added_files = horovod_series.patches, horovod_series.added_files
 FOLDER = RECIPES / "horovod"
 SPACK_REPOSITORY = RECIPES / "spack_repo" / "hvdkit"
 TITLES = {"python": "Python", "tensorflow": "TensorFlow", "pytorch": "PyTorch", "gcc": "GCC"}
-if TYPE_CHECKING:
-    from recipes import horovod_variables as horovod_variables
-else:
-    horovod_variables = load_from_recipes("horovod_variables")
 
 
 class CudaLimits(Record):

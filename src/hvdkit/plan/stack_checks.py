@@ -151,16 +151,16 @@ def _other_horovods(stack: Stack, listed: StackPackages) -> Iterator[str]:
             yield f"The stack asks for {what}, but hvdkit builds its patched Horovod {recipe().version} instead."
 
 
-def _about_gpus(listed: StackPackages, stack_cuda: StackCuda, gpu: GpuMode | None) -> Iterator[str]:
+def _about_gpus(listed: StackPackages, cuda: StackCuda, gpu: GpuMode | None) -> Iterator[str]:
     if gpu == "none":
         return
-    if stack_cuda.signs and not stack_cuda.frameworks:
-        titles = " and ".join(TITLES[name] for name in stack_cuda.named_for_cpus)
-        yield f"This is a CPU build although the stack has {stack_cuda.signs[0].text}, because it names {titles} for CPUs."
-    stated = next((sign for sign in stack_cuda.signs if sign.release), None)
-    for name, release in stack_cuda.frameworks.items():
+    if cuda.signs and not cuda.frameworks:
+        titles = " and ".join(TITLES[name] for name in cuda.named_for_cpus)
+        yield f"This is a CPU build although the stack has {cuda.signs[0].text}, because it names {titles} for CPUs."
+    stated = next((sign for sign in cuda.signs if sign.release), None)
+    for name, release in cuda.frameworks.items():
         if stated and stated.release != release:
             yield f"The stack has {stated.text}, but its {TITLES[name]} is for CUDA {release}, as Horovod will be."
     pytorch = listed.frameworks.get("pytorch")
-    if pytorch and cuda_on_pypi(pytorch) and not (stack_cuda.frameworks or stack_cuda.named_for_cpus):
+    if pytorch and cuda_on_pypi(pytorch) and not (cuda.frameworks or cuda.named_for_cpus):
         yield "Nothing in the stack asks for CUDA, so this is a CPU build. For GPUs, add `--gpu nccl`."

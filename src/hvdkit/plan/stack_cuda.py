@@ -1,4 +1,4 @@
-"""Reads from a stack whether it is meant for GPUs, and for which CUDA.
+"""Reads from a stack whether it is meant for GPUs, and for which CUDA; and adds the packages that this needs.
 
 People say so through the framework's build, through CUDA's own packages, through an index or a channel, and through
 Horovod's variables. A framework that is named as a CPU build stays one, whatever else is listed.
@@ -152,10 +152,10 @@ def with_gpu_packages(stack: Stack, gpu: GpuMode | None) -> Stack:
     if gpu == "none":
         return stack
     listed = examine_stack(stack)
-    stack_cuda = cuda_of_stack(stack, listed, gpu)
+    cuda = cuda_of_stack(stack, listed, gpu)
     conda, pip, constraints = [*stack.conda], [*stack.pip], [*stack.pip_constraints]
     has_nccl = any(map(_NCCL.fullmatch, listed.names))
-    for name, release in stack_cuda.frameworks.items():
+    for name, release in cuda.frameworks.items():
         framework = listed.frameworks[name]
         if framework.from_conda:
             # Left to itself, the solver may take a CPU build, or one for another CUDA.

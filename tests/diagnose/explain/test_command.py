@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from hvdkit.cli.failure import describe_error
+from hvdkit.cli.findings import describe_error
 from hvdkit.errors import StepError
 from hvdkit.journal import Journal
 from support.commands import hvdkit, refusal

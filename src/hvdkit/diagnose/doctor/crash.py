@@ -1,7 +1,6 @@
 """Turns a probe that crashed or hung into a finding."""
 
-from hvdkit.diagnose.excerpt import excerpt
-from hvdkit.diagnose.explain import root_cause
+from hvdkit.diagnose.explain import excerpt, root_cause
 from hvdkit.diagnose.finding import Finding
 from hvdkit.process import TIMED_OUT
 

@@ -1,6 +1,10 @@
-"""Findings from how the scheduler says that an attempt ended."""
+"""Findings from what the scheduler says: how an attempt ended, or why the job hasn't started."""
 
+import re
 import signal
+from pathlib import Path
+
+import yaml
 
 from hvdkit.diagnose.finding import Finding
 from hvdkit.diagnose.job import words
@@ -107,3 +111,13 @@ def _memory_figures(job: JobRecord, attempt: Attempt) -> str:
         subject = scheduler_named(job.scheduler).wording.peak_memory_of
         figures.append(f"{subject} was last measured at up to {words.memory(attempt.peak_memory_mib)}")
     return f" {words.sentence(', and '.join(figures))}" if figures else ""
+
+
+def why_pending(job: JobRecord) -> Finding:
+    rows = yaml.safe_load(Path(__file__).with_name("pending_reasons.yml").read_text())
+    row = next(row for row in rows if re.search(row["match"], job.reason))
+    cause = f"The job is waiting to start. {row['cause']}"
+    if job.expected_start:
+        cause += f" The scheduler expects it to start at {job.expected_start}."
+    fix = row.get("fix", "").replace("<job>", job.id.partition("_[")[0])
+    return Finding("pending", row.get("severity", "note"), job.reason, cause, fix)

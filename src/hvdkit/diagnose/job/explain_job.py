@@ -11,8 +11,8 @@ from hvdkit.diagnose.explain import Quote, explain_text
 from hvdkit.diagnose.finding import Finding, has_fault
 from hvdkit.diagnose.job import ending
 from hvdkit.diagnose.job.attempts import earlier_attempts
+from hvdkit.diagnose.job.ending import why_pending
 from hvdkit.diagnose.job.output import InOutput, Output, explain_parts, read_output, with_nodes_from
-from hvdkit.diagnose.job.pending import why_pending
 from hvdkit.diagnose.job.slowness import explain_profile
 from hvdkit.diagnose.job.stall import Verdict, judge
 from hvdkit.diagnose.job.unread_output import as_the_owner, missing_output, reused_files, reused_output

@@ -1,4 +1,4 @@
-"""A job as sacct has it: each attempt, its steps, its peak memory, and who cancelled it. scontrol's values are alike."""
+"""A job as sacct has it: each attempt, its steps, its peak memory, and who cancelled it."""
 
 import pwd
 import re

@@ -1,21 +1,23 @@
-"""`install --via easybuild`: the user's own `eb` compiles Horovod, into the build's folder."""
+"""`install --via easybuild` has the user's own `eb` compile Horovod. `hvdkit easybuild` only writes the easyconfig."""
 
 from pathlib import Path
 
 from hvdkit.errors import InputError, StepError
+from hvdkit.install.folders import scratch_folder
 from hvdkit.install.prepare import Prepared
 from hvdkit.install.request import Request
-from hvdkit.install.routes.easybuild.easyconfig import NAME, TEMPLATES
+from hvdkit.install.routes.easybuild.easyconfig import NAME, TEMPLATES, Written, write_easyconfig
 from hvdkit.install.routes.easybuild.eb import easybuild_version, eb_env, find_eb
 from hvdkit.install.routes.easybuild.on_external_modules import check_plan, write_with_external_modules
+from hvdkit.install.routes.easybuild.on_toolchain import easyconfig_on
 from hvdkit.install.routes.outside import horovod_under, with_horovod_at
-from hvdkit.install.routes.parallelism import compile_jobs
-from hvdkit.install.routes.route import Compiled
-from hvdkit.install.scratch import scratch_folder
+from hvdkit.install.routes.route import Compiled, compile_jobs
+from hvdkit.install.routes.standalone import new_folder, prepared_folder
 from hvdkit.plan.plan import Plan
 from hvdkit.publish.manifest import EasyBuildInstallation
 from hvdkit.record import digest
 from hvdkit.site.modules import module_command
+from hvdkit.spec.options import BuildOptions
 
 
 class EasyBuildRoute:
@@ -70,3 +72,15 @@ def _options(root: Path, scratch: Path) -> list[str]:
         "--disable-read-only-installdir",  # or `hvdkit remove` couldn't delete it
         "--skip-sanity-check",  # the audit checks more, and knows what to do on a node that can't start ranks
     ]
+
+
+def write_for_toolchain(framework_easyconfig: str, options: BuildOptions, folder: Path | None) -> Written:
+    easyconfig = easyconfig_on(framework_easyconfig, options)
+    folder = (folder or Path(f"easybuild-{easyconfig.version.partition('-')[2]}")).expanduser().resolve()
+    with new_folder(folder):
+        return Written(easyconfig, write_easyconfig(easyconfig, folder))
+
+
+def write_for_request(request: Request, folder: Path | None) -> tuple[Plan, Written]:
+    with prepared_folder(request, folder, "easybuild", check_plan) as prepared:
+        return prepared.plan, write_with_external_modules(prepared)

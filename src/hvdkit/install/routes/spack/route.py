@@ -1,4 +1,4 @@
-"""`install --via spack`: the user's own Spack compiles Horovod, into its own store."""
+"""`install --via spack` has the user's own Spack compile Horovod. `hvdkit spack` only writes the environment."""
 
 import json
 import os
@@ -10,10 +10,10 @@ from hvdkit.errors import InputError
 from hvdkit.install.prepare import Prepared
 from hvdkit.install.request import Request
 from hvdkit.install.routes.outside import horovod_under, with_horovod_at
-from hvdkit.install.routes.parallelism import compile_jobs
-from hvdkit.install.routes.route import Compiled
+from hvdkit.install.routes.route import Compiled, compile_jobs
 from hvdkit.install.routes.spack.environment import write_environment
 from hvdkit.install.routes.spack.externals import checked_path
+from hvdkit.install.routes.standalone import prepared_folder
 from hvdkit.plan.plan import Plan
 from hvdkit.plan.recipe import SPACK_REPOSITORY
 from hvdkit.process import capture
@@ -79,3 +79,16 @@ def _install_with_spack(prepared: Prepared, jobs: int) -> Compiled:
 def _spack_env() -> dict[str, str]:
     """The user's, since their configuration and proxies are in it. Spack cleans it for the build."""
     return {name: value for name, value in os.environ.items() if name != "SPACK_ENV"}
+
+
+def write_folder(request: Request, folder: Path | None) -> tuple[Plan, Path]:
+    with prepared_folder(request, folder, "spack", _check) as prepared:
+        write_environment(prepared.target.places.folder, prepared, modules=True)
+    return prepared.plan, prepared.target.places.folder
+
+
+def _check(plan: Plan, folder: Path) -> None:
+    checked_path(folder)
+    for setting in plan.run_env:
+        if found := re.search(r"[{}\\\n]|:$", setting.value):
+            raise InputError(f"The value of {setting.name} holds {found[0]!r}, which Spack's module files can't take.")
