@@ -17,11 +17,11 @@
 #                  `release` limits a variable to one major release of the MPI.
 #   yield_when_idle  what makes a waiting rank give up its core, where that costs it no thread support.
 #                  `hvdkit tune` tries it, and jobs with one core a rank get it.
-#   launch         `alone` on one host, `pbs` in a job of PBS or a scheduler like it. Slurm jobs use `srun --mpi=<pmi>`;
-#                  where Slurm lacks that, the first of `other_pmis` that it has; with none of them, the `pbs` line.
+#   launch         `alone` on one host, `across_nodes` in a job, as under PBS. Slurm jobs use `srun --mpi=<pmi>`;
+#                  where Slurm lacks that, the first of `other_pmis` that it has; with none of them, `across_nodes`.
 #                  `pmi2_library` is the variable through which the MPI must be told of Slurm's libpmi2.
 #                  `hosts_file` is the option for the job's hosts, where some builds don't ask the scheduler.
-#                  `pbs_unbound` is for a site that doesn't say how many cores its nodes have.
+#                  `across_nodes_unbound` is for a site that doesn't say how many cores its nodes have.
 #                  `forward` is the option that carries a variable to other hosts, where that isn't automatic.
 #                  `label` makes each line of output say which rank wrote it.
 #                  Default binding would pin a rank to one core and starve the framework's threads.
@@ -49,8 +49,8 @@ openmpi:
     as_root: [--allow-run-as-root]
     in_system_folder: [--noprefix]  # or it puts /usr/bin, with its python3, first on the ranks' PATH
     pmi: pmix
-    pbs: [mpirun, --map-by, "ppr:{ranks_per_node}:node:PE={cores_per_rank}", --bind-to, core]
-    pbs_unbound: [mpirun, --map-by, "ppr:{ranks_per_node}:node", --bind-to, none]
+    across_nodes: [mpirun, --map-by, "ppr:{ranks_per_node}:node:PE={cores_per_rank}", --bind-to, core]
+    across_nodes_unbound: [mpirun, --map-by, "ppr:{ranks_per_node}:node", --bind-to, none]
     hosts_file: --hostfile
     forward: -x
     label: [--tag-output]
@@ -82,7 +82,7 @@ intelmpi:
     pmi: pmi2
     other_pmis: [pmix]
     pmi2_library: I_MPI_PMI_LIBRARY
-    pbs: [mpirun, -ppn, "{ranks_per_node}"]
+    across_nodes: [mpirun, -ppn, "{ranks_per_node}"]
     label: [-prepend-rank]
 
 mvapich:
@@ -105,8 +105,8 @@ mvapich:
   launch: &hydra
     alone: [mpiexec, -launcher, fork, -bind-to, none]
     pmi: pmi2
-    pbs: [mpiexec, -ppn, "{ranks_per_node}", -bind-to, "core:{cores_per_rank}"]
-    pbs_unbound: [mpiexec, -ppn, "{ranks_per_node}", -bind-to, none]
+    across_nodes: [mpiexec, -ppn, "{ranks_per_node}", -bind-to, "core:{cores_per_rank}"]
+    across_nodes_unbound: [mpiexec, -ppn, "{ranks_per_node}", -bind-to, none]
     label: [-prepend-rank]
 
 mvapich2-gdr:
@@ -175,8 +175,8 @@ cray-mpich:
     alone: [srun]  # it has no launcher of its own
     pmi: cray_shasta
     other_pmis: [pmi2]
-    pbs: [mpiexec, --ppn, "{ranks_per_node}", --depth, "{cores_per_rank}", --cpu-bind, depth]
-    pbs_unbound: [mpiexec, --ppn, "{ranks_per_node}", --cpu-bind, none]
+    across_nodes: [mpiexec, --ppn, "{ranks_per_node}", --depth, "{cores_per_rank}", --cpu-bind, depth]
+    across_nodes_unbound: [mpiexec, --ppn, "{ranks_per_node}", --cpu-bind, none]
     label: [--label]
 
 mpich:

@@ -55,7 +55,7 @@ def launch_line(
     if (own := scheduler.launcher) and (pmi or not scheduler.launcher_needs_a_pmi):
         words = [*own.words, *(own.bound if bind else own.unbound), *own.last, *(own.label if label else [])]
         return [*(word.replace("{pmi}", pmi or "") for word in words), *site.launcher_options]
-    words = _own_launcher(mpi, launch.pbs if bind else launch.pbs_unbound or launch.pbs)
+    words = _own_launcher(mpi, launch.across_nodes if bind else launch.across_nodes_unbound or launch.across_nodes)
     words += launch.label if label else []
     if launch.hosts_file and scheduler.hosts_file and not any(map(_NAMES_HOSTS.match, site.launcher_options)):
         words += [launch.hosts_file, f"${scheduler.hosts_file}"]

@@ -25,7 +25,7 @@ def choose_pmi(mpi: Mpi, site: Overrides, offered: list[str] | None) -> str | No
         if versions := [each for each in offered if each.startswith(f"{name}_v")]:
             return max(versions)
     mismatch = f"{mpi.title} needs {' or '.join(spoken)}, but `srun --mpi=list` shows only {', '.join(offered)}"
-    own_launcher = mpi.wrapper.parent / launch.pbs[0]
+    own_launcher = mpi.wrapper.parent / launch.across_nodes[0]
     if mpi.why_no_launcher or not own_launcher.exists() or own_launcher.resolve().name == "srun":
         raise InputError(
             f"{mismatch}, and the MPI has no launcher of its own. Set `pmi` or `launcher` in the site file."

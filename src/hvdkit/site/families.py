@@ -51,8 +51,8 @@ class LaunchCommands(Record):
     other_pmis: list[str] = []
     pmi2_library: str | None = None
     hosts_file: str | None = None
-    pbs: list[str]
-    pbs_unbound: list[str] = []
+    across_nodes: list[str]
+    across_nodes_unbound: list[str] = []
     forward: str | None = None
     label: list[str] = []
 

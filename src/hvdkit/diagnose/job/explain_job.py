@@ -14,7 +14,7 @@ from hvdkit.diagnose.job.attempts import earlier_attempts
 from hvdkit.diagnose.job.ending import why_pending
 from hvdkit.diagnose.job.output import InOutput, Output, explain_parts, read_output, with_nodes_from
 from hvdkit.diagnose.job.slowness import explain_profile
-from hvdkit.diagnose.job.stall import Verdict, judge
+from hvdkit.diagnose.job.stall import Progress, judge
 from hvdkit.diagnose.job.unread_output import as_the_owner, missing_output, reused_files, reused_output
 from hvdkit.diagnose.job.watch import watch_job
 from hvdkit.site.schedulers.find import scheduler_named
@@ -73,24 +73,24 @@ def explain_job(job: JobRecord, watch_seconds: float, trust_files: bool = False)
     return JobExplanation(job, findings, None if has_gone_on else in_output.first_error, makes_progress)
 
 
-def _while_active(job: JobRecord, watch_seconds: float) -> Verdict:
+def _while_active(job: JobRecord, watch_seconds: float) -> Progress:
     if job.last.state == "suspended":
         cause = "The job is suspended, by an admin or for a job of higher priority. It goes on when it is resumed."
-        return Verdict([Finding("suspended", "warning", ending.evidence_of(job.last), cause, "")], False)
+        return Progress([Finding("suspended", "warning", ending.evidence_of(job.last), cause, "")], False)
     if job.last.state == "ending":
         cause = "The job is ending, and the scheduler doesn't say yet how."
         fix = (
             "Ask again in a minute. If it stays so, a process can't be killed, or a node doesn't answer: tell an admin."
         )
-        return Verdict([Finding("ending", "note", ending.evidence_of(job.last), cause, fix)])
+        return Progress([Finding("ending", "note", ending.evidence_of(job.last), cause, fix)])
     if job.owner != getpass.getuser():
         cause = f"The job belongs to {job.owner}, and only its owner can look at its running ranks."
-        return Verdict([Finding("not-inspected", "warning", "", cause, as_the_owner(job))])
+        return Progress([Finding("not-inspected", "warning", "", cause, as_the_owner(job))])
     log.info(f"Watching the ranks of job {job.id} for up to {watch_seconds:g} s. The job keeps running.")
     return judge(watch_job(job, watch_seconds))
 
 
-def _running(verdict: Verdict, in_output: list[Finding]) -> list[Finding]:
+def _running(verdict: Progress, in_output: list[Finding]) -> list[Finding]:
     if verdict.makes_progress:  # so it has got over any stall, and an error that ends ranks was an earlier launch's
         outlived = [each for each in in_output if each.kind not in ("stall", "rank-died")]
         outlived = [replace(each, severity="warning") if each.severity == "error" else each for each in outlived]

@@ -37,12 +37,12 @@ _FIX_NO_STACK = "Without ptrace, only hvdkit's Horovod can give its stack, and o
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Progress:
     findings: list[Finding]
     makes_progress: bool | None = None  # None if that couldn't be told
 
 
-def judge(seen: Observation) -> Verdict:
+def judge(seen: Observation) -> Progress:
     alive = [rank for rank in seen.ranks if rank.state not in ("ended", "Z")]
     launches = defaultdict(list)
     # Beside its ranks, a job may run a launcher or a monitor that is written in Python.
@@ -61,22 +61,22 @@ def judge(seen: Observation) -> Verdict:
         cause = "The job runs no Python rank at the moment: it is before, between or after its launches."
         findings.append(Finding("not-inspected", "note", "", cause, ""))
     answers = {verdict.makes_progress for verdict in verdicts}
-    return Verdict(findings, False if False in answers else True if answers == {True} else None)
+    return Progress(findings, False if False in answers else True if answers == {True} else None)
 
 
-def _judge_launch(ranks: list[Rank], silent_nodes: list[str]) -> Verdict:
+def _judge_launch(ranks: list[Rank], silent_nodes: list[str]) -> Progress:
     waiting = [rank for rank in ranks if rank.waits_in]
     advances = any(rank.finished_some for rank in ranks)
     if advances and all(rank.waits_in in ("join", "barrier") for rank in waiting):
-        return Verdict([], makes_progress=True)
+        return Progress([], makes_progress=True)
     if waiting:
         finding = _some_wait(ranks, waiting, silent_nodes)
         # With process sets, some ranks can train on while others wait.
-        return Verdict([replace(finding, severity="warning")]) if advances else Verdict([finding], _progress(finding))
+        return Progress([replace(finding, severity="warning")]) if advances else Progress([finding], _progress(finding))
     if all(rank.finished_some is None and rank.moved for rank in ranks):
-        return Verdict([], makes_progress=True)
+        return Progress([], makes_progress=True)
     finding = _none_waits(ranks)
-    return Verdict([finding], _progress(finding))
+    return Progress([finding], _progress(finding))
 
 
 def _progress(finding: Finding) -> bool | None:
