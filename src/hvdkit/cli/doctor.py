@@ -1,3 +1,7 @@
+import dataclasses
+import os
+import shlex
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,10 +29,6 @@ def doctor(
       hvdkit doctor
       hvdkit doctor --python ~/envs/train --launcher 'srun --mpi=pmix --nodes=2'
     """
-    import dataclasses
-    import os
-    import shutil
-
     from hvdkit.cli.findings import report
     from hvdkit.diagnose.doctor.build_files import missing_build
     from hvdkit.diagnose.doctor.examine import examine
@@ -56,13 +56,7 @@ def doctor(
 
 
 def _parse_launcher(launcher: str) -> list[str]:
-    import os
-    import shlex
-
-    try:
-        program, *arguments = shlex.split(launcher) or [""]
-    except ValueError as error:
-        raise InputError(f"--launcher: {str(error).lower()} in {launcher!r}") from error
+    program, *arguments = options.parsed(shlex.split, launcher, f"--launcher {launcher!r}") or [""]
     if not program or program.startswith("-"):
         raise InputError("--launcher needs a command, such as mpirun or 'srun --mpi=pmix'.")
     return [os.path.expanduser(program), *arguments]

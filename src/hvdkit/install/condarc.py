@@ -1,4 +1,7 @@
-"""The mirrors, proxies and certificates that a site or a user has given conda. Rattler doesn't read these files."""
+"""The mirrors, proxies and certificates that a site or a user has given conda.
+
+No library reads these files: rattler has a format of its own, and conda isn't on PyPI.
+"""
 
 import os
 import re

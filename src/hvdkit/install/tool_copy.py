@@ -1,5 +1,7 @@
 """The hvdkit that a module brings: a copy of this one in the prefix, with its libraries, so that it outlives the clone.
 
+The libraries are copied, not installed: uv would need an index with these very versions, which an offline site lacks.
+
 tool/bin/hvdkit    the only program that modules put on PATH
 tool/<digest>/     a virtual environment with the copy
 """

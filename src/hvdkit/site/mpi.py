@@ -14,6 +14,7 @@ from hvdkit.record import Record
 from hvdkit.settings import applied, prepend
 from hvdkit.site.families import Family, families, recognised
 
+FABRICS = ("libucp.", "libucs.", "libfabric.")
 _WRAPPERS = ("mpicxx", "mpic++", "mpiCC")
 _TIMEOUT_SECONDS = 30
 
@@ -65,9 +66,9 @@ def identify(
     prefix = wrapper.parents[2 if wrapper.parents[1].name == "intel64" else 1]
     env = {**env, **{row.root_variable: str(prefix) for row in families().values() if row.root_variable}}
     own = [str(folder) for folder in (wrapper.parents[1] / "lib", wrapper.parents[1] / "lib64") if folder.is_dir()]
-    library = find_library(wrapper, wrapper.parents[1], _with_library_path(env, own))
+    library = find_library(wrapper, wrapper.parents[1], with_library_path(env, own))
     library_path = _needed_library_path(library, env, user_library_path)
-    env = _with_library_path(env, [str(folder) for folder in library_path])
+    env = with_library_path(env, [str(folder) for folder in library_path])
     found = dependencies(library, env)
     env = with_driver_stubs(library, env, cuda_prefix)
     text = library_version(library, env)
@@ -91,16 +92,12 @@ def identify(
         cuda_aware=row.takes_gpu_buffers(text, library, wrapper.parent, env) if ask_cuda else None,
         folders=sorted(folder for folder in listed if (prefix / folder).is_dir()),
         library_path=library_path,
-        dependencies={soname: path.resolve() for soname, path in found.items() if path and _fabric(soname)},
+        dependencies={soname: path.resolve() for soname, path in found.items() if path and soname.startswith(FABRICS)},
         why_no_launcher=why_no_launcher(row, wrapper.parent, env),
     )
 
 
-def _fabric(soname: str) -> bool:
-    return soname.startswith(("libucp.", "libucs.", "libfabric."))
-
-
-def _with_library_path(env: Environ, folders: list[str]) -> dict[str, str]:
+def with_library_path(env: Environ, folders: list[str]) -> dict[str, str]:
     return applied((prepend("LD_LIBRARY_PATH", folder, "") for folder in reversed(folders)), env)
 
 
@@ -112,7 +109,7 @@ def _needed_library_path(library: Path, env: Environ, user_library_path: str) ->
     without = dependencies(library, env)
     supplied = {
         path.parent
-        for soname, path in dependencies(library, _with_library_path(env, list(map(str, candidates)))).items()
+        for soname, path in dependencies(library, with_library_path(env, list(map(str, candidates)))).items()
         if path and path.resolve() != (without.get(soname) or Path()).resolve()
     }
     return [folder for folder in dict.fromkeys(candidates) if folder in supplied]

@@ -64,7 +64,7 @@ def test_a_command_keeps_its_own_rank_count(command, added, count):
 
 
 def test_bad_input(stand_in):
-    assert "no closing quotation" in refusal("doctor", "--python", stand_in.python, "--launcher", "srun 'a")
+    assert "closing quotation" in refusal("doctor", "--python", stand_in.python, "--launcher", "srun 'a")
     stand_in.python.unlink()
     write_program(stand_in.python, "echo Python 2.7.18 >&2; exit 1")
     with pytest.raises(InputError, match=r"not Python 3\.6 or later: it says 'Python 2\.7\.18'"):

@@ -11,15 +11,13 @@ from hvdkit.diagnose.doctor.crash import crash_findings
 from hvdkit.diagnose.doctor.installed import PACKAGES, InstalledHorovod
 from hvdkit.diagnose.doctor.ranks import LauncherCommand, rank_faults
 from hvdkit.diagnose.doctor.shell import shell_for
-from hvdkit.diagnose.finding import Finding, has_fault
+from hvdkit.diagnose.finding import Finding, has_fault, worst_first
 from hvdkit.probe.extension import Rank
 from hvdkit.probe.interpreter import Installation, probe_installation
 from hvdkit.probe.mpi import DRIVER_LIBRARIES
 from hvdkit.process import Environ
 
 log = logging.getLogger(__name__)
-
-_SEVERITIES = ("error", "warning", "note")
 
 
 @dataclass(frozen=True)
@@ -94,6 +92,6 @@ def _mpi_setup_faults(horovod: InstalledHorovod, check_launcher_on_path: bool) -
 def _ordered(findings: Iterable[Finding]) -> list[Finding]:
     """Most severe first. A fault that several extensions share is reported once."""
     unique: dict[tuple[str, str], Finding] = {}
-    for finding in sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)):
+    for finding in worst_first(findings):
         unique.setdefault((finding.kind, finding.cause), finding)
     return list(unique.values())

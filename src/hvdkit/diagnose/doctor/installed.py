@@ -17,7 +17,7 @@ from hvdkit.probe.launcher import Launcher, probe_launcher
 from hvdkit.probe.loader import Trace, trace
 from hvdkit.probe.symbols import undefined_symbols
 from hvdkit.probe.toolchain import Gpus, probe_gpus
-from hvdkit.settings import applied, prepend
+from hvdkit.site.mpi import with_library_path
 
 PACKAGES = ["horovod", "keras", "tf_keras", "mpi4py", *(framework.package for framework in FRAMEWORKS)]
 
@@ -123,8 +123,9 @@ class InstalledHorovod:
             if self._mpis[path].failure:
                 # In the real process, an extension's RPATH is also searched for the libraries that its MPI needs.
                 folders = [str(folder) for extension in self.extensions for folder in extension.links.folders]
-                env = applied((prepend("LD_LIBRARY_PATH", folder, "") for folder in reversed(folders)), self.env)
-                self._mpis[path] = ask_mpi(self.python.path, library, env, self.timeout)
+                self._mpis[path] = ask_mpi(
+                    self.python.path, library, with_library_path(self.env, folders), self.timeout
+                )
         return self._mpis[path]
 
     def mpi_of(self, extension: Extension) -> MpiLibrary | None:

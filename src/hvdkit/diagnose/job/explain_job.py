@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hvdkit.diagnose.explain import Quote, explain_text
-from hvdkit.diagnose.finding import Finding, has_fault
+from hvdkit.diagnose.finding import Finding, has_fault, worst_first
 from hvdkit.diagnose.job import ending
 from hvdkit.diagnose.job.attempts import earlier_attempts
 from hvdkit.diagnose.job.ending import why_pending
@@ -22,7 +22,6 @@ from hvdkit.site.schedulers.job_record import PROFILE_FOLDER_PREFIX, JobRecord, 
 
 log = logging.getLogger(__name__)
 
-_SEVERITY_ORDER = ["error", "warning", "note"]
 # After the other endings, ranks fail first, and the scheduler's line comes later.
 _ENDS_ALL_AT_ONCE = ("cancelled", "time-limit")
 
@@ -67,10 +66,9 @@ def explain_job(job: JobRecord, watch_seconds: float, trust_files: bool = False)
         findings = _finished(job, output, in_output)
     findings += [*earlier_attempts(job, output.earlier), *_profile(job)]
     findings += [*missing_output(job, output), *reused_output(job, reused)]
-    findings.sort(key=lambda finding: _SEVERITY_ORDER.index(finding.severity))
     # An error that hvdkit doesn't know may well be harmless in a job that has gone on.
     has_gone_on = makes_progress or not has_fault(findings)
-    return JobExplanation(job, findings, None if has_gone_on else in_output.first_error, makes_progress)
+    return JobExplanation(job, worst_first(findings), None if has_gone_on else in_output.first_error, makes_progress)
 
 
 def _while_active(job: JobRecord, watch_seconds: float) -> Progress:
