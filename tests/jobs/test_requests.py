@@ -3,6 +3,9 @@
 import pytest
 
 from hvdkit.jobs.launch import as_shell_line
+from hvdkit.site.model import Site
+from hvdkit.site.schedulers.find import scheduler_of
+from hvdkit.site.schedulers.table import rows
 from support.commands import hvdkit, run
 from support.machine import write_program
 from support.schedulers import slurm_answers, slurm_node, stand_in_commands
@@ -151,3 +154,29 @@ def test_inside_an_allocation_the_partition_is_that_of_its_queue(job, tmp_path):
 def test_flux_starts_the_ranks_itself(job):
     done = job("gpus_per_node = 4", scheduler='kind = "flux"')
     assert launch(done) == "flux run --nodes=2 --tasks-per-node=4 --exclusive --label-io true"
+
+
+def test_a_new_scheduler_is_a_row_of_the_table(job, monkeypatch):
+    row = {
+        "name": "oar",
+        "title": "OAR",
+        "version": {"command": ["oarsub", "--version"], "pattern": "^OAR version"},
+        "job_variable": "OAR_JOB_ID",
+        "hosts_file": "OAR_NODEFILE",
+        "allocation": {"example": "oarsub -I -l nodes=2", "hosts": "OAR_NODEFILE"},
+        "reframe": "oar",
+    }
+    monkeypatch.setitem(rows(), "oar", row)
+    for scheduler in ('kind = "OAR"', ""):
+        done = job(answers={"oarsub": "OAR version : 2.5.9\n"}, scheduler=scheduler)
+        assert '--hostfile "$OAR_NODEFILE"' in launch(done)
+
+
+@pytest.mark.parametrize(
+    ("named", "detect", "found"),
+    [(None, True, "slurm"), (None, False, "local"), ("local", True, "local"), ("pbs", True, "pbs")],
+)
+def test_a_scheduler_is_detected_only_if_the_site_file_names_none(tmp_path, monkeypatch, named, detect, found):
+    monkeypatch.setenv("PATH", stand_in_commands(tmp_path, GPU_NODES))
+    site = Site(scheduler={"kind": named} if named else {"account": "physics"})
+    assert scheduler_of(site, detect).name == found
