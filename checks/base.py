@@ -37,6 +37,7 @@ SECONDS_TO_REPORT = 20  # launches are stopped this long before the job's time l
 # Each launch gets the time that the job has left. A failed launch ends the job with exit code 0, so that ReFrame goes
 # on to judge the claims, which name the cause.
 LAUNCH_FUNCTION = """\
+find launch-* -mindepth 1 -maxdepth 1 ! -name options.json -exec rm -r {{}} +  # a requeued job starts afresh
 launch() {{
     local folder=$1 seconds_left=$(({deadline} - SECONDS)) code
     bash programs/launch.sh $((seconds_left > 0 ? seconds_left : 1)) "$@"

@@ -31,7 +31,7 @@ groups:
           description: "`hvdkit report` says since when, and what changed then. If it is to stay: `hvdkit verify --accept`."
 
       - alert: HorovodNotChecked
-        expr: time() - hvdkit_last_run_timestamp_seconds > 2 * 24 * 3600
+        expr: abs(time() - hvdkit_last_run_timestamp_seconds) > 2 * 24 * 3600
         labels:
           severity: warning
         annotations:

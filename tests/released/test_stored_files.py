@@ -57,8 +57,8 @@ def test_the_bundle_opens():
 
 def test_its_builds_are_listed_with_their_results(old_prefix):
     builds = hvdkit_json("list", "--prefix", old_prefix)["builds"]
-    found = [(build["build"], build["live"], build["default"], build["verified"]) for build in builds]
-    assert found == [(EARLIER_BUILD, False, False, True), (LIVE_BUILD, True, True, False)]
+    found = [(build["build"], build["live"], build["default"], build["state"]) for build in builds]
+    assert found == [(EARLIER_BUILD, False, False, "stale"), (LIVE_BUILD, True, True, "unverified")]
 
 
 def test_its_tuning_reaches_jobs(old_prefix):

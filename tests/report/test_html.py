@@ -1,7 +1,6 @@
 """`hvdkit report`, and the verdict that it shows, on generated results."""
 
 import re
-from datetime import timedelta
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -156,7 +155,7 @@ def test_long_histories_are_not_read(publish, prefix, results, monkeypatch):
     """What keeps `report` and `list` quick with tens of thousands of results."""
     manifest, run = publish(module=MODULE), judged_run([1, 2])
     run = run.model_copy(update={"build": manifest.build})
-    record(results, run.model_copy(update={"started": run.started + timedelta(days=999)}))
+    record(results, run)
     (newest,) = results.paths(MODULE, "gpu")
     for number in range(300):
         newest.with_name(f"2025{number:04}T000000.000000-{newest.name.partition('-')[2]}").hardlink_to(newest)

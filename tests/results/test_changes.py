@@ -56,9 +56,10 @@ def test_a_faulty_node_makes_a_check_undecided_once_and_not_every_night(results)
 def test_a_run_that_passes_names_the_failure_that_it_left_standing(results, tmp_path, capsys):
     record(results, night(BUILD, 0, {SCALING: "fail"}, nodes=4, workload="vgg16"))
     verified = Verified(BUILD.module, BUILD.build, tmp_path, [stored(results, night(BUILD, 1, nodes=1))])
-    verify_summary.show_module(verified, "slurm")
+    verify_summary.show_module(verified, "slurm", " --results there")
     verify_summary.show_night(Night([verified], [], tmp_path), "slurm")
     said = capsys.readouterr().out
     assert said.count(f"{SCALING} failed on cpu") == said.count("--nodes 1,4") == said.count("vgg16") == 2
+    assert "--nodes 1,4 --results there\n" in said
     (earlier,) = verify_summary.module_as_json(verified, "slurm")["earlier_problems"]
     assert (earlier["name"], earlier["result"], earlier["nodes"]) == (SCALING, "fail", 4)

@@ -43,7 +43,7 @@ def test_noise_raises_less_than_one_alarm_a_year():
 def test_a_drop_is_never_forgotten_and_its_first_night_is_named():
     *_, last = nightly(noisy([1] * 12 + [0.5] * 230, seed=1))
     assert last.result == "fail"
-    assert "since 2026-01-13" in last.reason
+    assert f"since {night(BUILD, 12).started:%F}" in last.reason
 
 
 def test_the_night_after_the_cure_passes():
@@ -57,14 +57,14 @@ def test_what_changed_on_that_night_is_named():
     after = [night(rebuilt, day, speed=70, conditions={"kernel": "6.1.0-18"}) for day in (8, 9)]
     tonight = night(rebuilt, 10, speed=70, conditions={"kernel": "6.1.0-19"})
     (verdict,) = against_history(tonight, [*before, *after][::-1], 0.1)
-    assert "since 2026-01-09" in verdict.reason
+    assert f"since {night(BUILD, 8).started:%F}" in verdict.reason
     assert f"build from {BUILD.build} to {rebuilt.build}" in verdict.reason
     assert "kernel from 6.1.0-17 to 6.1.0-18" in verdict.reason
 
 
 def test_the_start_of_a_decay_is_found():
     *_, last = nightly([100 + day % 2 for day in range(20)] + [100 * 0.985**day for day in range(1, 13)])
-    assert "falling since about 2026-01-2" in last.reason
+    assert any(f"falling since about {night(BUILD, day).started:%F}" in last.reason for day in range(19, 29))
 
 
 def test_large_speeds_are_written_out():

@@ -2,7 +2,7 @@
 
 import json
 import os
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -16,6 +16,7 @@ from hvdkit.results.store import Results
 from hvdkit.results.verdict import build_verdict
 from hvdkit.site.model import Site
 from support.commands import refusal
+from support.stored import FIRST_NIGHT
 
 MODULE = "horovod/0.28.1-full-openmpi"
 
@@ -24,7 +25,7 @@ def run_of(*samples, day=0, result="pass", workload="resnet50", check="synthetic
     point = Point(nodes=2, ranks=2, samples=list(samples), efficiency=1, low=1, high=1)
     return Run(
         **{"module": MODULE, "build": f"{MODULE}-20260101.aaaa", "partition": "cpu"} | fields,
-        started=datetime(2026, 1, 1, tzinfo=timezone.utc) + timedelta(days=day),
+        started=FIRST_NIGHT + timedelta(days=day),
         checks=[Check(name=check, result=result, reason="")],
         series=[Series(benchmark="synthetic", framework="pytorch", workload=workload, points=[point])],
     )

@@ -12,7 +12,7 @@ from hvdkit.results.verdict import build_verdict, record, rerun_command, verdict
 from hvdkit.site.model import Site
 from support.commands import hvdkit, hvdkit_json
 from support.generated import judged_run
-from support.stored import night
+from support.stored import FIRST_NIGHT, night
 
 SCALING = "synthetic-scaling:pytorch"
 
@@ -75,9 +75,9 @@ def test_a_failure_outlasts_any_number_of_runs_that_dont_repeat_it(publish, resu
     build = publish()
     record(results, night(build, 0, {SCALING: "fail"}))
     for day in range(1, 60):
-        record(results, night(build, day, nodes=1))
+        record(results, night(build, day / 4, nodes=1))
     (failure,) = (check for check in reported()[0]["checks"] if check["result"] == "fail")
-    assert (failure["name"], failure["time"][:10]) == (SCALING, "2026-01-01")
+    assert (failure["name"], failure["time"]) == (SCALING, FIRST_NIGHT.isoformat())
 
 
 def test_a_failure_stands_although_a_run_that_started_later_ended_first(publish, results):
@@ -166,6 +166,13 @@ def test_the_command_that_checks_again_repeats_what_failed():
     assert "--nodes 1,2,4 " in rerun_command("B", "default", slow)
 
 
+@pytest.mark.parametrize(("folder", "words"), [("/sw/tf benchmarks", "'/sw/tf benchmarks'"), (None, "DIR")])
+def test_the_command_that_checks_again_names_the_benchmarks(folder, words):
+    check = Check(name="tf_cnn_benchmarks:tensorflow", result="fail", reason="")
+    run = judged_run([1]).model_copy(update={"checks": [check], "benchmarks": folder})
+    assert rerun_command("B", "default", *verdict_after([run]).problems) == f"hvdkit verify B --benchmarks {words}"
+
+
 def test_a_live_build_whose_manifest_is_damaged_isnt_green(publish, results, reported, at):
     build = publish()
     record(results, night(build, 1))
@@ -218,8 +225,8 @@ def test_a_check_that_was_too_noisy_is_undecided_everywhere(publish, results, re
     assert reported()[-1]["state"] == "undecided"
     assert '<span class="badge undecided">' in (tmp_path / "report").read_text()
     reported("--format", "junit")
-    skipped = ElementTree.parse(tmp_path / "report").find(f".//testcase[@name='{SCALING}']/skipped")
-    assert skipped.get("message").startswith("undecided: ")
+    error = ElementTree.parse(tmp_path / "report").find(f".//testcase[@name='{SCALING}']/error")
+    assert error.get("message").startswith("undecided: ")
     assert hvdkit_json("list", *at)["builds"][-1]["state"] == "undecided"
     assert "undecided" in hvdkit("default", candidate.build, *at, check=False).stderr
 

@@ -7,7 +7,7 @@ import pytest
 from hvdkit.errors import InputError
 from hvdkit.files import write_atomically
 from hvdkit.site.file import load_site
-from hvdkit.verify.check_values import as_reframe_reads_them
+from hvdkit.verify.check_variables import as_reframe_reads_them
 from support.commands import hvdkit, hvdkit_json, refusal
 
 

@@ -67,7 +67,7 @@ def test_both_train_with_the_job_key(spark_and_ray, tmp_path):
 @pytest.mark.matrix
 @pytest.mark.parametrize(("name", "other"), [("spark", "ray"), ("ray", "spark")])
 def test_the_shipped_stack_passes_verify(shared_install, tmp_path, name, other):
-    checks = verify(shared_install(name, name), tmp_path, "--only", "correctness,spark,ray", "--require", name)
+    checks = verify(shared_install(name, name), tmp_path, "--require", name)
     assert [check for check in checks.values() if check["result"] == "fail"] == []
     assert checks[f"{name}-training"]["result"] == "pass"
     assert f"{other}-training" not in checks

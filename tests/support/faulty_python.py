@@ -32,6 +32,11 @@ def hang():
     on_rank_1(signal.pause)
 
 
+def hang_until_requeued():
+    if "SLURM_RESTART_COUNT" not in os.environ:
+        hang()
+
+
 def slow_node():
     if socket.gethostname() == "node2":
         sleep = time.sleep

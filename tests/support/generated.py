@@ -1,13 +1,14 @@
 """What the benchmark's ranks would report on a machine far larger than any test has. The figures are made up."""
 
 import random
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta
 
 from checks.judge import network, scaling
 from checks.judge.causes import causes
 from checks.judge.claims import decide
 from checks.judge.launch import Launch
 from hvdkit.results.runs import Check, Run, Series, Sweep
+from support.stored import FIRST_NIGHT
 
 MODULE = "horovod/0.28.1-tensorflow-openmpi"
 GRADIENTS = 100 << 20
@@ -52,7 +53,7 @@ def judged_run(counts, module=MODULE, day=0, **faults):
         module=module,
         build=f"{module}-20260101.aaaa",
         partition="gpu",
-        started=datetime(2026, 1, 1, tzinfo=timezone.utc) + timedelta(days=day),
+        started=FIRST_NIGHT + timedelta(days=day),
         checks=[Check(**verdict) for verdict in decide(claims)],
         series=[Series(**workload, points=points, causes=causes(largest))],
         sweeps=[Sweep(**network.measurements(largest))],

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 
 from hvdkit.results.runs import Check, Point, Run, Series
 
-FIRST_NIGHT = datetime(2026, 1, 1, 2, tzinfo=timezone.utc)
+FIRST_NIGHT = datetime.now(timezone.utc).replace(second=0, microsecond=0) - timedelta(days=20)  # not yet stale
 TOO_NOISY = "too noisy to judge against 75%: 80% (60% to 95%) on 2 nodes; use more repeats or idle nodes"
 
 

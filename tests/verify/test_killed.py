@@ -43,7 +43,9 @@ def waiting_run(publish, prefix, tmp_path):
         hvdkit = psutil.Popen(list(map(str, words)), env=variables, stderr=subprocess.PIPE, text=True)
         started.append(hvdkit)
         eventually(ranks)
-        reframe = next(each for each in hvdkit.children(recursive=True) if "reframe_main" in " ".join(each.cmdline()))
+        reframe = next(
+            each for each in hvdkit.children(recursive=True) if "reframe_internals" in " ".join(each.cmdline())
+        )
         return SimpleNamespace(hvdkit=hvdkit, reframe=reframe, ranks=ranks, junit=junit, temporary=temporary)
 
     yield start

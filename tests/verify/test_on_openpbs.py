@@ -75,7 +75,7 @@ def test_a_job_that_never_starts_ends_with_that_reason(pbs, verify, horovod, his
     keep_history(pbs, history)
     words = ["--nodes", "3", "--only", "correctness,pytorch", "-S", "max_pending_time=4s"]
     outcome = verify(horovod, *words, site=SITE, runner=pbs.hvdkit)
-    assert "maximum pending time exceeded" in outcome.failed["job:pytorch"]
+    assert "never started" in outcome.skipped["job:pytorch"]
     assert not pbs.run("qselect").stdout
 
 

@@ -98,6 +98,12 @@ def test_a_declared_gpu_that_isnt_there_fails(verify, horovod):
     assert not outcome.passed
 
 
+def test_a_run_that_leaves_out_something_that_was_asked_for_doesnt_pass(verify, horovod):
+    outcome = verify(horovod, "--only", "correctness,gpu,spark,pytorch")
+    assert (outcome.json["passed"], outcome.failed) == (False, {})
+    assert outcome.json["undecided"] == ["verify:gpu", "verify:spark"]
+
+
 @pytest.mark.parametrize("only", ["gpu", "compile,pytorch"], ids=["all skipped", "none selected"])
 def test_a_run_in_which_no_check_ran_fails(verify, horovod, only):
     assert verify(horovod, "--only", only).failed == {"verify": "no check ran"}

@@ -18,11 +18,11 @@ def test_a_longer_measurement_decides(verify_on_slurm, horovod):
 
 def test_what_stays_undecided_is_not_called_passed(verify_words, horovod, cluster, tmp_path):
     more = ["-S", "model=paced", "-S", f"python={FAULTY_PYTHON}", "--junit", tmp_path / "junit.xml"]
-    summary = cluster.hvdkit(*verify_words(horovod, *SMALL, *more, site=SITE), env={"FAULTS": "noisy"}).stdout
-    assert "PASSED" not in summary
-    assert "UNDECIDED: 1 passed, 0 failed, 1 undecided" in summary
-    skipped = ElementTree.parse(tmp_path / "junit.xml").find(f".//testcase[@name='{SCALING}']/skipped")
-    assert skipped.get("message").startswith("undecided: too noisy")
+    done = cluster.hvdkit(*verify_words(horovod, *SMALL, *more, site=SITE), env={"FAULTS": "noisy"}, check=False)
+    assert done.returncode == 1 and "PASSED" not in done.stdout
+    assert "UNDECIDED: 1 passed, 0 failed, 1 undecided" in done.stdout
+    error = ElementTree.parse(tmp_path / "junit.xml").find(f".//testcase[@name='{SCALING}']/error")
+    assert error.get("message").startswith("undecided: too noisy")
 
 
 def test_require_fails_it(verify_on_slurm, horovod):

@@ -7,10 +7,12 @@ from hvdkit.results.verdict import BuildVerdict, age, describe, rerun_command
 def in_a_word(verdict: BuildVerdict) -> str:
     if verdict.state == "pass":
         return "verified" if verdict.verified else "verified in part"
-    return {"fail": "FAILED", "undecided": "undecided", "unverified": "not verified"}[verdict.state]
+    return {"fail": "FAILED", "unverified": "not verified"}.get(verdict.state, verdict.state)
 
 
 def problem_lines(verdict: BuildVerdict) -> list[str]:
+    if verdict.state == "stale":
+        return [f"it last passed {last_run(verdict)}, which says nothing of today"]
     return [describe(partition, latest) for partition, latest in verdict.problems]
 
 
@@ -25,7 +27,7 @@ def last_run(verdict: BuildVerdict) -> str:
 
 def as_json(verdict: PartitionVerdict) -> dict[str, object]:
     checks = [
-        {"name": latest.check.name, "result": latest.check.verdict, "reason": latest.check.reason}
+        {"name": latest.check.name, "result": verdict.counts_as(latest), "reason": latest.check.reason}
         | {"time": latest.time.isoformat(timespec="seconds")}
         for latest in verdict.checks
     ]

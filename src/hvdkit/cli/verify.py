@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -67,7 +68,9 @@ def verify(
 
     if junit and not junit.absolute().parent.is_dir():
         raise InputError(f"--junit: there is no folder {junit.parent}")
-    outputs = modes.Outputs(json, None if dry_run else junit)
+    given = {"--site": site, "--prefix": prefix, "--results": results}
+    places = "".join(f" {option} {shlex.quote(str(path))}" for option, path in given.items() if path)
+    outputs = modes.Outputs(json, None if dry_run else junit, places)
     with outputs.never_stale():
         if all_modules and (module or nodelist is not None):
             raise InputError("--all checks every live module, so it takes neither a module nor --nodelist.")

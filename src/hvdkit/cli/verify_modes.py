@@ -21,6 +21,7 @@ from hvdkit.verify.run import Verified, verify
 class Outputs:
     json: bool
     junit_file: Path | None
+    places: str  # the options that a command to check again must repeat, each after a space
 
     @contextlib.contextmanager
     def never_stale(self) -> Iterator[None]:
@@ -49,7 +50,7 @@ def one_build(runner: CheckRunner, outputs: Outputs) -> bool:
     if outputs.json:
         show_json(summary.module_as_json(verified, scheduler))
     else:
-        summary.show_module(verified, scheduler)
+        summary.show_module(verified, scheduler, outputs.places)
     return verified.passed
 
 
@@ -60,7 +61,7 @@ def all_modules(modules: AllModules, outputs: Outputs) -> bool:
     if outputs.json:
         show_json(summary.night_as_json(night, scheduler))
     else:
-        summary.show_night(night, scheduler)
+        summary.show_night(night, scheduler, outputs.places)
     return all(verified.passed for verified in night.modules)
 
 
@@ -72,7 +73,7 @@ def nodes(runner: CheckRunner, names: list[str], outputs: Outputs) -> bool:
         show_json(summary.nodes_as_json(checked, runner.folder, runner.jobs[0].scheduler.name))
     else:
         summary.show_nodes(checked, runner.folder, runner.jobs[0].scheduler.name)
-    return checked.state != "fail"
+    return checked.state == "pass"
 
 
 def job_scripts(runners: list[CheckRunner], outputs: Outputs) -> bool:

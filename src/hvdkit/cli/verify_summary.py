@@ -51,7 +51,7 @@ def night_as_json(night: Night, scheduler: str) -> dict[str, object]:
 
 def nodes_as_json(checked: CheckedNodes, logs: Path, scheduler: str) -> dict[str, object]:
     return {
-        "passed": checked.state != "fail",
+        "passed": checked.state == "pass",
         "verdict": checked.state,
         "logs": logs,
         "rounds": checked.rounds,
@@ -66,7 +66,7 @@ def suspects_as_json(suspects: list[NodeStatus], scheduler: str) -> dict[str, ob
     return {"suspects": [suspect.model_dump(mode="json") for suspect in suspects], "commands": commands}
 
 
-def show_module(verified: Verified, scheduler: str) -> None:
+def show_module(verified: Verified, scheduler: str, places: str = "") -> None:
     """The passed checks come first, so that skips and failures stay on the screen."""
     for run in verified.runs:
         show(f"\n{run.build} on {run.partition}")
@@ -75,13 +75,13 @@ def show_module(verified: Verified, scheduler: str) -> None:
         for reason in dict.fromkeys(check.reason for check in skipped):
             kinds = dict.fromkeys(check.kind for check in skipped if check.reason == reason)
             show(f"  SKIP  {', '.join(kinds)}\n          {reason}")
-        _show_problems(run)
+        _show_problems(run, places)
         show(f"{_WORDS[run.state]}: {_counts(run)}.")
     _show_suspects(verified.suspects, scheduler)
     show(f"Logs: {verified.logs}")
 
 
-def show_night(night: Night, scheduler: str) -> None:
+def show_night(night: Night, scheduler: str, places: str = "") -> None:
     show("Changes since the last run:" + ("" if night.changes else " none."))
     for change in night.changes:
         show(f"  {change.subject}: {change.text}")
@@ -94,7 +94,7 @@ def show_night(night: Night, scheduler: str) -> None:
             rows.append((_WORDS[run.state], run.module, run.partition, _counts(run)))
             if run.state != "pass" or run.earlier_problems:
                 show(f"\n{run.build} on {run.partition}")
-                _show_problems(run)
+                _show_problems(run, places)
         states.append(verified.state)
     _show_suspects(night.suspects, scheduler)
     show()
@@ -132,11 +132,11 @@ def _show_suspects(suspects: list[NodeStatus], scheduler: str) -> None:
         show(f"  {purposes[name]}: {command}")
 
 
-def _show_problems(run: Run) -> None:
+def _show_problems(run: Run, places: str) -> None:
     for latest in run.earlier_problems:
         show(f"  EARLIER  {describe(run.partition, latest)}, and this run doesn't clear that")
         workloads = f"\n          with {'; '.join(latest.workloads)}" if latest.workloads else ""
-        show(f"          to check it again: {rerun_command(run.build, run.partition, latest)}{workloads}")
+        show(f"          to check it again: {rerun_command(run.build, run.partition, latest)}{places}{workloads}")
     for check in (*_with_verdict(run, "undecided"), *_with_verdict(run, "fail")):
         show(f"  {check.verdict.upper()}  {check.name}")
         for label, text in (("", check.reason), ("cause: ", check.cause), ("fix: ", check.fix), ("see ", check.log)):

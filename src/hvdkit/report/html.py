@@ -7,13 +7,13 @@ from statistics import median
 from hvdkit.report.chart import Chart, Dot, Line, number, pages
 from hvdkit.results.check_names import KINDS
 from hvdkit.results.nodes import NodeStatus, commands_to_avoid, folded
-from hvdkit.results.runs import Run, Series, Sweep, Verdict
+from hvdkit.results.runs import Run, Series, Sweep
 from hvdkit.results.status import RUNS_SHOWN, ModuleStatus
 from hvdkit.results.verdict import age
 from hvdkit.site.model import Site
 from hvdkit.site.schedulers.find import scheduler_of
 
-WORST_FIRST: tuple[Verdict, ...] = ("fail", "undecided", "pass", "skip")
+WORST_FIRST = ("fail", "undecided", "stale", "pass", "skip")
 MAX_OPEN_SECTIONS = 6  # with more modules than this, only the sections of failed ones start expanded
 WIDE_RANGE = 16  # the axes are logarithmic if the largest node count is more than this many times the smallest
 

@@ -4,6 +4,7 @@ ReFrame's own JUnit output has one test case for each job, not for each check, a
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from xml.etree import ElementTree
@@ -11,8 +12,9 @@ from xml.etree.ElementTree import Element, SubElement
 
 from hvdkit.journal import redact
 from hvdkit.results.nodes import NodeStatus
-from hvdkit.results.runs import Check
+from hvdkit.results.runs import Check, LatestCheck
 from hvdkit.results.status import ModuleStatus
+from hvdkit.results.verdict import age
 from hvdkit.site.model import Site
 
 _NOT_ALLOWED_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
@@ -24,9 +26,14 @@ def render_report(statuses: list[ModuleStatus], site: Site, nodes: Sequence[Node
     """For `hvdkit report`: the result that counts for each check, for each module and partition."""
     suites = []
     for status in (status for status in statuses if not status.is_removed):
-        checks = [latest.check for latest in status.verdict.checks]
+        stale = status.verdict.with_verdict("stale")
+        checks = [_too_old(latest) if latest in stale else latest.check for latest in status.verdict.checks]
         suites.append(suite(status.title, checks or [_NEVER_VERIFIED], status.verdict.last_run))
     return document([*suites, *node_suites(nodes)]).decode()
+
+
+def _too_old(latest: LatestCheck) -> Check:
+    return Check.that_tested_nothing(latest.check.name, f"it last passed {age(latest.time)}")
 
 
 def document(suites: list[Element]) -> bytes:
@@ -37,8 +44,8 @@ def document(suites: list[Element]) -> bytes:
 
 
 def suite(name: str, checks: list[Check], started: datetime | None = None) -> Element:
-    results = [check.result for check in checks]
-    counts = {"tests": len(results), "failures": results.count("fail"), "skipped": results.count("skip")}
+    found = Counter(check.verdict for check in checks)
+    counts = {"tests": len(checks), "failures": found["fail"], "errors": found["undecided"], "skipped": found["skip"]}
     element = Element("testsuite", {key: str(count) for key, count in counts.items()}, name=name)
     if started:
         element.set("timestamp", f"{started:%Y-%m-%dT%H:%M:%S}")
@@ -47,7 +54,7 @@ def suite(name: str, checks: list[Check], started: datetime | None = None) -> El
         if check.result == "pass":
             SubElement(case, "system-out").text = _publishable(check.reason)
         else:
-            tag = "failure" if check.result == "fail" else "skipped"
+            tag = {"fail": "failure", "undecided": "error", "skip": "skipped"}[check.verdict]
             reason = f"undecided: {check.reason}" if check.verdict == "undecided" else check.reason
             outcome = SubElement(case, tag, message=_publishable(reason))
             if check.cause:

@@ -59,8 +59,9 @@ def _add_checks(registry: CollectorRegistry, statuses: list[ModuleStatus]) -> No
     for status in statuses:
         for latest in status.verdict.checks:
             times.labels(*_place(status), latest.check.name).set(latest.time.timestamp())
-            for verdict in get_args(Verdict):
-                verdicts.labels(*_place(status), latest.check.name, verdict).set(verdict == latest.check.verdict)
+            for verdict in (*get_args(Verdict), "stale"):
+                holds = verdict == status.verdict.counts_as(latest)
+                verdicts.labels(*_place(status), latest.check.name, verdict).set(holds)
 
 
 def _add_training_speeds(registry: CollectorRegistry, statuses: list[ModuleStatus]) -> None:

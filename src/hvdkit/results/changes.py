@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from hvdkit.results.nodes import NodeStatus, suspects_among
 from hvdkit.results.runs import Run
-from hvdkit.results.store import Results, stamp
+from hvdkit.results.store import Results
 from hvdkit.results.verdict import verdict_after
 
 _PROBLEMS = {"fail": "now fails", "undecided": "is now undecided"}
@@ -21,7 +22,9 @@ class Change:
 def changes_in_run(results: Results, run: Run) -> Iterator[Change]:
     """Against the last run and where it left the module, with this build or else with the one checked last."""
     subject = f"{run.module} on {run.partition}"
-    earlier = [path for path in results.paths(run.module, run.partition) if path.name < stamp(run.started)]
+    newest_first = results.paths(run.module, run.partition)
+    from_this_run = dropwhile(lambda path: run.started not in (r.started for r in results.read([path])), newest_first)
+    earlier = list(from_this_run)[1:]
     previous = next(results.read(earlier, run.build), None) or next(results.read(earlier), None)
     if previous is None:
         yield Change(subject, f"first run, of {run.build}", is_worse=False)

@@ -43,11 +43,11 @@ def required_names(require: list[str]) -> list[str]:
 def with_requirements(checks: list[Check], required: list[str], across_nodes: bool = False) -> list[Check]:
     """Turns each required check that was skipped or undecided, or didn't run, into a failure.
 
-    With `across_nodes`, requiring a benchmark also requires its scaling check. What a faulty node kept from
-    being judged is no failure of the module; the suspect node fails the run.
+    With `across_nodes`, requiring a benchmark also requires its scaling check. What a faulty node or the
+    scheduler kept from being judged is no failure of the module, although the run doesn't pass.
     """
-    on_faulty_nodes = [check for check in checks if check.suspects]
-    logs_of_their_jobs = {check.log for check in on_faulty_nodes}
+    not_judged = [check for check in checks if check.suspects or check.untested]
+    logs_of_their_jobs = {check.log for check in not_judged}
 
     def covers(name: str, check: Check) -> bool:
         whole_group = across_nodes or name not in KINDS
@@ -61,7 +61,18 @@ def with_requirements(checks: list[Check], required: list[str], across_nodes: bo
         return check
 
     absent = [name for name in dict.fromkeys(required) if not any(covers(name, check) for check in checks)]
-    if any(check.kind == "job" for check in on_faulty_nodes):  # such a job doesn't even say which checks it had
+    if any(check.kind == "job" for check in not_judged):  # such a job doesn't even say which checks it had
         absent = [name for name in absent if name == "compile"]
     missing = [Check(name=name, result="fail", reason="required, but it didn't run") for name in absent]
     return [*map(enforced, checks), *missing]
+
+
+def asked_for_in_vain(checks: list[Check], asked: list[str]) -> list[Check]:
+    """For each group or framework that the command line names, and of which no check gave a result."""
+    found = []
+    for name in dict.fromkeys(_known_name(word, [*GROUPS, *FRAMEWORKS], "--only") for word in asked):
+        own = [check for check in checks if check.kind in GROUPS.get(name, []) or check.name.endswith(f":{name}")]
+        if all(check.verdict == "skip" for check in own):
+            why = own[0].reason if own else "this build has no such check"
+            found.append(Check.that_tested_nothing(f"verify:{name}", f"asked for, but not run: {why}"))
+    return found

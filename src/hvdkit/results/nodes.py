@@ -4,7 +4,6 @@ Each file holds every node of a partition that was ever tested, so only the newe
 """
 
 import re
-import threading
 from collections.abc import Iterable
 from datetime import datetime, timezone
 from typing import Annotated, Literal
@@ -14,12 +13,10 @@ from pydantic import AwareDatetime, Field
 
 from hvdkit.record import Record
 from hvdkit.results.runs import FORMAT
-from hvdkit.results.store import Results, folder_name, stamp
+from hvdkit.results.store import Results, folder_name, stamp, time_after
 from hvdkit.site.schedulers.find import scheduler_named
 
 Fault = Literal["dead", "failing", "slow link", "slow processor"]
-
-_recording = threading.Lock()  # `verify --all` checks modules side by side, and each may test nodes
 
 
 class NodeStatus(Record):
@@ -50,12 +47,13 @@ def record_nodes(results: Results, found: list[NodeStatus]) -> None:
     if not found:
         return
     partition = found[0].partition
-    with _recording:
+    folder = f"nodes/{folder_name(partition)}"
+    with results.locked():
         known = {status.node: status for status in node_statuses(results, partition)}
         known |= {status.node: status for status in found if status.state != "undecided" or status.node not in known}
         stored = _StoredNodes(nodes=[known[node] for node in sorted(known, key=_natural_order)])
-        # Not the time when the search began: one that began later may have ended first.
-        results.write(f"nodes/{folder_name(partition)}/{stamp(datetime.now(timezone.utc))}.json", stored)
+        earlier = next(iter(results.files(f"{folder}/[0-9]*.json").values()), [])
+        results.write(f"{folder}/{stamp(time_after(earlier, datetime.now(timezone.utc)))}.json", stored)
 
 
 def _natural_order(node: str) -> str:

@@ -12,12 +12,12 @@ from hvdkit.record import Record
 FORMAT = StoredFormat(1)
 
 Verdict = Literal["pass", "fail", "undecided", "skip"]
-State = Literal["fail", "undecided", "pass", "unverified"]
+State = Literal["fail", "undecided", "pass", "stale", "unverified"]
 
 
 def worst_state(verdicts: Iterable[str]) -> State:
     present = set(verdicts)
-    worst_first: tuple[State, ...] = ("fail", "undecided", "pass")
+    worst_first: tuple[State, ...] = ("fail", "undecided", "pass", "stale")
     return next((state for state in worst_first if state in present), "unverified")
 
 
@@ -27,6 +27,7 @@ class Check(Record):
     reason: str
     undecided: bool = False  # it ran, and proved nothing. Its result is `skip`, or `fail` where it was required
     suspects: list[str] = []  # the faulty nodes that left it undecided
+    untested: bool = False  # undecided, as the run couldn't test the build; the build's verdict stays as it was
     workload: str | None = None  # of a benchmark: the title of the series that it was to measure
     log: Path | None = None  # the folder of its job
     # Where the job's output shows a known failure.
@@ -38,6 +39,10 @@ class Check(Record):
     def _as_the_first_release_said_undecided(cls, fields: Any) -> Any:
         too_noisy = isinstance(fields, dict) and "too noisy to judge" in str(fields.get("reason"))
         return {"undecided": True, **fields} if too_noisy else fields
+
+    @classmethod
+    def that_tested_nothing(cls, name: str, reason: str, log: Path | None = None) -> "Check":
+        return cls(name=name, result="skip", reason=reason, undecided=True, untested=True, log=log)
 
     @property
     def kind(self) -> str:
@@ -101,6 +106,7 @@ class LatestCheck(Record):
     nodes: int
     workloads: list[str]  # titles of series and sweeps
     node_counts: list[int] = []  # those whose speeds it compared
+    benchmarks: Path | None = None  # the tf_cnn_benchmarks that it ran
     from_a_complete_run: bool
     others: list["LatestCheck"] = []  # its failures with other workloads or node counts, which count after this one
 
@@ -111,18 +117,23 @@ class PartitionVerdict(Record):
     partition: str | None = None
     last_run: AwareDatetime | None = None
     complete: bool = False  # whether any run had all the checks
+    last_complete_run: AwareDatetime | None = None
     checks: list[LatestCheck] = []
+    is_stale: bool = Field(default=False, exclude=True)  # depends on the day on which it is read
 
     @property
     def state(self) -> State:
-        return worst_state(latest.check.verdict for latest in self.checks)
+        return worst_state(map(self.counts_as, self.checks))
+
+    def counts_as(self, latest: LatestCheck) -> Verdict | Literal["stale"]:
+        return "stale" if self.is_stale and latest.check.verdict == "pass" else latest.check.verdict
 
     @property
     def problems(self) -> list[LatestCheck]:
         return [*self.with_verdict("fail"), *self.with_verdict("undecided")]
 
-    def with_verdict(self, verdict: Verdict) -> list[LatestCheck]:
-        return [latest for latest in self.checks if latest.check.verdict == verdict]
+    def with_verdict(self, verdict: str) -> list[LatestCheck]:
+        return [latest for latest in self.checks if self.counts_as(latest) == verdict]
 
 
 class Run(Record):
@@ -133,9 +144,10 @@ class Run(Record):
     build: str
     partition: str
     started: AwareDatetime
-    complete: bool = True  # False where only some checks were selected
+    complete: bool = True  # False where only some checks were selected, or could be run
     accepted: bool = False  # it starts a new reference for later runs
     node_counts: list[int] = []  # those asked for
+    benchmarks: Path | None = None  # the folder of tf_cnn_benchmarks
     conditions: dict[str, str] = {}  # what may explain a change of speed, such as the nodes' kernel
     checks: list[Check]
     series: list[Series] = []

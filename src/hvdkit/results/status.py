@@ -14,7 +14,7 @@ from hvdkit.publish.render import summary
 from hvdkit.results.nodes import NodeStatus, node_statuses, suspects_among
 from hvdkit.results.runs import PartitionVerdict, Run, Series, State, Sweep
 from hvdkit.results.store import Results, results_name
-from hvdkit.results.verdict import verdict_after, with_manifest_damage
+from hvdkit.results.verdict import as_of_today, verdict_after
 from hvdkit.site.schedulers.table import LOCAL
 from hvdkit.site.values import suggestion
 
@@ -105,7 +105,7 @@ def _on_one_partition(
             module=module,
             build=name,
             partition=partition,
-            verdict=with_manifest_damage(verdict_after(results.read(paths, name)), build),
+            verdict=as_of_today(verdict_after(results.read(paths, name)), results, build),
             runs=runs or list(islice(results.read(paths, name), 1)),
             is_candidate=is_candidate,
             built_with=_built_with(build),

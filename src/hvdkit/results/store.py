@@ -11,11 +11,12 @@ import json
 import logging
 import os
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
+import filelock
 import platformdirs
 
 from hvdkit.errors import InputError
@@ -29,6 +30,7 @@ from hvdkit.site.values import absolute
 
 log = logging.getLogger(__name__)
 
+_STAMP = "%Y%m%dT%H%M%S.%f"
 Stored = TypeVar("Stored", bound=Record)
 
 
@@ -43,6 +45,7 @@ class Results:
         if not named and site.file is None:  # as `verify` does, fall back on what the builds were made with
             declared = (manifest.site.get("verify", {}).get("results") for manifest in of)
             self.folders += map(Path, dict.fromkeys(filter(None, declared)))
+        self.max_age = timedelta(days=site.verify.max_age)
         self._published = prefix.path / "results"
         self._unreadable: set[Path] = set()
 
@@ -52,6 +55,12 @@ class Results:
             if existing.is_dir() and os.access(existing, os.W_OK | os.X_OK):
                 return folder
         raise InputError(f"Results can't be written to {self.folders[0]}. Choose a folder with --results.")
+
+    def locked(self) -> filelock.BaseFileLock:
+        """For writing a file that follows from the newest one. Other processes and hosts write here too."""
+        folder = self.writable()
+        folder.mkdir(parents=True, exist_ok=True)
+        return filelock.FileLock(folder / ".lock", mode=folder.stat().st_mode & 0o666)
 
     def save(self, run: Run, time: datetime | None = None) -> Path:
         """`time` gives the file its place among the others. By default it is the run's start."""
@@ -114,7 +123,16 @@ class Results:
 
 
 def stamp(time: datetime) -> str:
-    return f"{time:%Y%m%dT%H%M%S.%f}"
+    return time.strftime(_STAMP)
+
+
+def time_after(newest_first: Iterable[Path], time: datetime) -> datetime:
+    """`time`, or what it takes for a file's name to follow these, which may come from a host with another clock."""
+    for path in newest_first:
+        with contextlib.suppress(ValueError):
+            newest = datetime.strptime(path.stem.partition("-")[0], _STAMP).replace(tzinfo=timezone.utc)
+            return max(time, newest + timedelta(microseconds=1))
+    return time
 
 
 def folder_name(partition: str) -> str:

@@ -2,22 +2,24 @@
 
 A failure, or an undecided check, stands until a run passes that check on as many nodes and with the same workload; one
 that compares speeds, at the same node counts. Each run is stored with the verdict that it led to, so that only the
-newest file need be read.
+newest file need be read. A pass goes stale with age.
 """
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from itertools import islice
 
 from hvdkit.publish.build_folders import Build, UnreadableBuild
 from hvdkit.results.history import metrics
 from hvdkit.results.runs import Check, LatestCheck, PartitionVerdict, Run, State, worst_state
-from hvdkit.results.store import Results, stamp
+from hvdkit.results.store import Results, time_after
 
 RUNS_READ_WITHOUT_A_VERDICT = 30  # the first release stored none
+_CLOCKS_MAY_DIFFER_BY = timedelta(hours=1)
 _ABOUT_THE_RUN = {"job", "verify"}  # these never pass: they are only there when they fail
 
 
@@ -32,7 +34,7 @@ class BuildVerdict:
 
     @property
     def verified(self) -> bool:
-        """Whether all checks were run on some partition, and none stands failed or undecided on any."""
+        """Whether all checks were run lately on some partition, and none stands failed or undecided on any."""
         return self.state == "pass" and any(verdict.complete for verdict in self.partitions.values())
 
     @property
@@ -49,11 +51,30 @@ def build_verdict(results: Results, build: Build) -> BuildVerdict:
     partitions = {}
     for paths in results.histories(build.module).values():
         if (verdict := verdict_after(results.read(paths, build.build))).partition:
-            partitions[verdict.partition] = with_manifest_damage(verdict, build)
+            partitions[verdict.partition] = as_of_today(verdict, results, build)
     return BuildVerdict(build.build, partitions)
 
 
-def with_manifest_damage(verdict: PartitionVerdict, build: Build | None) -> PartitionVerdict:
+def as_of_today(stored: PartitionVerdict, results: Results, build: Build | None) -> PartitionVerdict:
+    def is_recent(time: datetime | None) -> bool:
+        return time is not None and not _is_ahead(time) and datetime.now(timezone.utc) - time <= results.max_age
+
+    today = {"is_stale": not is_recent(stored.last_run), "complete": is_recent(_last_complete_run(stored))}
+    return _with_manifest_damage(stored.model_copy(update=today), build)
+
+
+def _last_complete_run(verdict: PartitionVerdict) -> datetime | None:
+    """Earlier releases stored only the time of each check."""
+    times = (latest.time for latest in verdict.checks if latest.from_a_complete_run)
+    return verdict.last_complete_run or max(times, default=verdict.last_run if verdict.complete else None)
+
+
+def _is_ahead(time: datetime | None) -> bool:
+    """Whether it comes from a clock that was fast, so that its true age is unknown."""
+    return time is not None and time > datetime.now(timezone.utc) + _CLOCKS_MAY_DIFFER_BY
+
+
+def _with_manifest_damage(verdict: PartitionVerdict, build: Build | None) -> PartitionVerdict:
     """A build without a manifest can't be verified, so no run would ever replace its last good result."""
     if not isinstance(build, UnreadableBuild) or build.needs_newer_hvdkit:
         return verdict
@@ -66,28 +87,29 @@ def verdict_after(newest_first: Iterable[Run]) -> PartitionVerdict:
     """From the runs of one build on one partition."""
     verdict, since = PartitionVerdict(), []
     for run in islice(newest_first, RUNS_READ_WITHOUT_A_VERDICT):
-        if run.verdict_so_far:
-            verdict = run.verdict_so_far
+        verdict = run.verdict_so_far or verdict
+        if run.verdict_so_far and not _is_ahead(verdict.last_run):
             break
-        since.append(run)
-    for run in reversed(since):
+        since.insert(0, run)
+    # An earlier release filed a run from a fast clock above those that followed it.
+    for run in sorted(since, key=lambda run: not _is_ahead(run.started)):
         verdict = _after(verdict, run)
     return verdict
 
 
 def record(results: Results, run: Run) -> Run:
     """Stores the run with the verdict that it leads to, and returns it so."""
-    paths = results.paths(run.module, run.partition)
-    before = verdict_after(results.read(paths, run.build))
-    stored = run.model_copy(update={"verdict_so_far": _after(before, run)})
-    # Only the newest file's verdict is read, so this file must follow any run that started later but ended first.
-    was_overtaken = paths and paths[0].name > stamp(run.started)
-    results.save(stored, datetime.now(timezone.utc) if was_overtaken else None)
+    with results.locked():
+        paths = results.paths(run.module, run.partition)
+        stored = run.model_copy(update={"verdict_so_far": _after(verdict_after(results.read(paths, run.build)), run)})
+        results.save(stored, time_after(paths, run.started))  # only the newest file's verdict is read
     return stored
 
 
 def age(time: datetime) -> str:
     seconds = (datetime.now(timezone.utc) - time).total_seconds()
+    if _is_ahead(time):
+        return f"on {time:%Y-%m-%d %H:%M} UTC, by a clock that is ahead of this host's"
     for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * length:
             return f"{int(seconds // length)} {unit} ago"
@@ -101,29 +123,42 @@ def describe(partition: str, latest: LatestCheck) -> str:
 
 def rerun_command(build: str, partition: str, latest: LatestCheck) -> str:
     """A run that can replace this result."""
-    where = "--local" if partition == "local" else "" if partition == "default" else f"--partition {partition}"
+    where = {"local": "--local", "default": ""}.get(partition, f"--partition {shlex.quote(partition)}")
     counts = sorted({1, latest.nodes, *latest.node_counts})
     nodes = f"--nodes {','.join(map(str, counts))}" if len(counts) > 1 or latest.workloads else ""
     trained = re.search(r"(\w+), batch (\d+)", " ".join(latest.workloads))
     workload = f"-S model={trained[1]} -S batch={trained[2]}" if trained else ""
     compiling = "--require compile" if latest.check.name == "compile" else ""
-    return " ".join(filter(None, ["hvdkit verify", build, where, nodes, workload, compiling]))
+    needs_benchmarks = "tf_cnn_benchmarks" in " ".join([latest.check.name, *latest.workloads])
+    benchmarks = f"--benchmarks {shlex.quote(str(latest.benchmarks or 'DIR'))}" if needs_benchmarks else ""
+    return " ".join(filter(None, ["hvdkit verify", build, where, nodes, workload, benchmarks, compiling]))
 
 
 def _after(before: PartitionVerdict, run: Run) -> PartitionVerdict:
     by_name: dict[str, list[LatestCheck]] = defaultdict(list)
     for latest in (each for first in before.checks for each in (first, *first.others)):
         if not _is_outdated(latest, run):
-            by_name[latest.check.name].append(latest.model_copy(update={"others": []}))
-    for check in run.checks:
+            time = min(latest.time, run.started) if _is_ahead(latest.time) else latest.time
+            by_name[latest.check.name].append(latest.model_copy(update={"others": [], "time": time}))
+    for check in (check for check in run.checks if not check.untested):
         kept = [old for old in by_name[check.name] if not _replaces(check, old, run)]
         by_name[check.name] = kept if kept and not _found_a_fault(check) else [*kept, _as_latest(check, run)]
+    last_complete_run = _last_complete_run(before)
     return PartitionVerdict(
         partition=run.partition,
-        last_run=max(run.started, before.last_run or run.started),
+        last_run=before.last_run if _was_cut_short(run) and before.last_run else _later(before.last_run, run.started),
         complete=before.complete or run.complete,
+        last_complete_run=_later(last_complete_run, run.started) if run.complete else last_complete_run,
         checks=[first.model_copy(update={"others": others}) for first, *others in by_name.values()],
     )
+
+
+def _later(earlier: datetime | None, started: datetime) -> datetime:
+    return started if earlier is None or _is_ahead(earlier) else max(earlier, started)
+
+
+def _was_cut_short(run: Run) -> bool:
+    return any(check.untested for check in run.checks)
 
 
 def _found_a_fault(check: Check) -> bool:
@@ -135,7 +170,7 @@ def _is_outdated(old: LatestCheck, run: Run) -> bool:
     if old.check.kind == "files":  # every run looks at them, and reports only damage
         return True
     if old.check.kind in _ABOUT_THE_RUN or (old.check.is_unmet and not old.check.undecided):
-        return run.complete or not old.from_a_complete_run
+        return run.complete or not (old.from_a_complete_run or _was_cut_short(run))
     return run.accepted and run.complete and not _repeats(run, old)
 
 
@@ -170,5 +205,6 @@ def _as_latest(check: Check, run: Run) -> LatestCheck:
         nodes=nodes,
         workloads=list(dict.fromkeys(filter(None, titles))),
         node_counts=sorted(compared),
+        benchmarks=run.benchmarks,
         from_a_complete_run=run.complete,
     )

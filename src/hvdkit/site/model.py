@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, Positiv
 from hvdkit.errors import InputError
 from hvdkit.formats import StoredFormat
 from hvdkit.record import Record
-from hvdkit.site.quantities import Minutes, Share
+from hvdkit.site.quantities import Days, Minutes, Share
 from hvdkit.site.schedulers.table import LOCAL, usual_name
 from hvdkit.site.values import (
     Architectures,
@@ -118,6 +118,7 @@ class Verify(Section):
     max_drop: Share = 0.1
     time_limit: Minutes | None = None  # of each job
     max_pending: Minutes = 360  # in the queue
+    max_age: Days = 30  # of a pass that still counts
     variables: Variables = {}  # of the checks, as `reframe -S` takes them
     reframe_config: Folder | None = None  # a file, whose handlers of performance logs `verify` uses too
 

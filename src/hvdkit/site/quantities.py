@@ -9,7 +9,7 @@ _SECONDS_PER_UNIT = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _COUNT_AND_UNIT = r"(\d{1,9}(?:\.\d+)?)(d|h|m|s)(?:ays?|(?:ou)?rs?|in(?:ute)?s?|ec(?:ond)?s?)?"
 
 
-def duration_seconds(value: Any, bare_unit: Literal["m", "s"]) -> int:
+def duration_seconds(value: Any, bare_unit: Literal["d", "m", "s"]) -> int:
     """`bare_unit` is that of a number that names none. `1:30` is refused: Slurm and people read it differently."""
     text = str(value).lower().replace(" ", "")
     text = re.sub(r"^(?:(\d+)-)?(\d+):(\d\d):(\d\d)$", r"0\1d\2h\3m\4s", text)
@@ -34,4 +34,5 @@ def _minutes(value: Any) -> float:
 
 
 Minutes = Annotated[int | float, BeforeValidator(_minutes)]
+Days = Annotated[float, BeforeValidator(lambda value: duration_seconds(value, "d") / 86400)]
 Share = Annotated[float, BeforeValidator(lambda value: share(value))]

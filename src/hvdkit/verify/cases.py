@@ -1,48 +1,114 @@
-"""From the test cases of ReFrame's report to checks, with the cause and the fix of a known failure."""
+"""What one of ReFrame's test cases found, from its entry in the report and the files that its job left."""
 
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from hvdkit.diagnose.explain import explain_text
-from hvdkit.results.runs import Check, State, worst_state
-from hvdkit.verify.reframe import Case
+from hvdkit.jobs.job import Job
+from hvdkit.record import Record
+from hvdkit.results.runs import Check, Series, State, Sweep, worst_state
 
 _OUTPUTS = ("rfm_job.err", "launch-*/output.txt", "rfm_build.err", "prefix/logs/*.log")
 _BYTES_READ = 1 << 20  # of each, from its end
 
+# The scheduler's words. The first are for a submission that may well succeed another time.
+_NOT_TAKEN_NOW = re.compile(r"(?i)timed out|unable to contact|cannot connect|zero bytes|temporarily|MaxSubmit")
+_ENDED_FOR_A_LIMIT = re.compile(r"DUE TO TIME LIMIT|oom.kill|PBS: job killed")
+_ENDED_FROM_OUTSIDE = re.compile(r"\*\*\* (JOB \S+ ON \S+ CANCELLED .*) \*\*\*")
 
-def checks_of(case: Case) -> list[Check]:
-    suffix = f":{case['framework']}" if case.get("framework") else ""
-    folder = case["stagedir"] if case["result"] != "skip" else None
+
+class Case(Record):
+    """One job, with a check for each of its claims."""
+
+    name: str  # ReFrame's `display_name`
+    checks: list[Check]
+    nodes: set[str]  # as the scheduler names them if it can be asked for nodes, and elsewhere as the ranks do
+    conditions: dict[str, str] = {}
+    pair: str = ""  # the two nodes that it was to test
+    measurements: dict[str, Any] = {}  # each kind of check has its own
+
+    @classmethod
+    def from_report(cls, entry: dict[str, Any], folder: Path | None, job: Job) -> "Case":
+        allocated = entry.get("job_nodelist") or [] if job.scheduler.chooses_nodes else []
+        allocated = [node for node in allocated if node != "None"]  # sacct's "None assigned", if it never started
+        checks = _checks(entry, folder if entry["result"] != "skip" else None, job)
+        return cls(
+            name=entry["display_name"],
+            checks=checks,
+            nodes=set(allocated or entry.get("hosts", [])),
+            conditions=entry.get("conditions", {}),
+            pair=entry.get("pair", ""),
+            measurements={} if any(check.untested for check in checks) else entry.get("measurements", {}),
+        )
+
+    @property
+    def state(self) -> State:
+        return worst_state(check.verdict for check in self.checks)
+
+    @property
+    def was_cut_short(self) -> bool:
+        """By the scheduler or a person, so that it says nothing of the module."""
+        return any(check.untested for check in self.checks)
+
+    @property
+    def trouble(self) -> str:
+        return "; ".join(check.reason for check in self.checks if check.verdict in ("fail", "undecided"))
+
+    @property
+    def series(self) -> Series | None:
+        return Series(**self.measurements) if "points" in self.measurements else None
+
+    @property
+    def sweep(self) -> Sweep | None:
+        return Sweep(**self.measurements) if "messages" in self.measurements else None
+
+    @property
+    def slow_nodes(self) -> dict[str, float]:
+        """Each with its speed, as a share of the other nodes'."""
+        return dict(self.measurements.get("slow_nodes", {}))
+
+
+def nodes_of(cases: list[Case]) -> set[str]:
+    return {node for case in cases for node in case.nodes}
+
+
+def _checks(entry: dict[str, Any], folder: Path | None, job: Job) -> list[Check]:
+    suffix = f":{entry['framework']}" if entry.get("framework") else ""
+    has_failed = entry["result"] not in ("pass", "skip")
+    if has_failed and folder and job.submitting and (why := _why_cut_short(entry, folder)):
+        return [Check.that_tested_nothing(f"job{suffix}", f"{entry['descr']}: {why}", folder)]
     checks = []
-    for verdict in case["verdicts"]:
+    for verdict in entry["verdicts"]:
         check = Check.model_validate(verdict | {"name": verdict["name"] + suffix, "log": folder})
         checks.append(_explained(check) if verdict.get("broken") else check)
-    if case["result"] not in ("pass", "skip") and all(check.result != "fail" for check in checks):
+    if has_failed and all(check.result != "fail" for check in checks):
         # The scheduler refused the job, say: there is nothing from the ranks to judge.
-        checks.append(Check(name=f"job{suffix}", result="fail", reason=f"{case['descr']}: {_why(case)}", log=folder))
+        checks.append(Check(name=f"job{suffix}", result="fail", reason=f"{entry['descr']}: {_why(entry)}", log=folder))
     return checks
 
 
-def verdict_of(case: Case) -> State:
-    if case["result"] not in ("pass", "skip"):
-        return "fail"
-    return worst_state("undecided" if each.get("undecided") else each["result"] for each in case["verdicts"])
+def _why_cut_short(entry: dict[str, Any], folder: Path) -> str | None:
+    """None if the job had its chance, or never can: then the module or the site file is at fault."""
+    why, errors = _why(entry), folder / "rfm_job.err"
+    if not entry.get("jobid"):
+        is_passing = entry["fail_phase"] == "run" and _NOT_TAKEN_NOW.search(why)
+        return f"the scheduler didn't take its job: {why}" if is_passing else None
+    if not errors.exists():
+        never_started = "its job never started: it waited for `max_pending`, was cancelled, or can't write its logs"
+        return None if why.startswith("job blocked") else never_started
+    if _ENDED_FOR_A_LIMIT.search(said := _end_of(errors)):
+        return None
+    if ended := _ENDED_FROM_OUTSIDE.search(said):
+        return f"the scheduler ended its job: {ended[1]}"
+    # Each launch has a time limit within the job's, and then records an exit code whatever happened.
+    unfinished = any(not output.with_name("exit").exists() for output in folder.glob("launch-*/output.txt"))
+    return "its job was ended from outside, or lost its node" if unfinished else None
 
 
-def hosts_of(*cases: Case) -> set[str]:
-    """The nodes that their jobs got: as Slurm names them, and elsewhere as the ranks do."""
-    return {host for case in cases for host in _allocated_nodes(case) or case.get("hosts", [])}
-
-
-def _allocated_nodes(case: Case) -> list[str]:
-    nodes = case.get("job_nodelist") or [] if case.get("scheduler") in ("slurm", "squeue") else []
-    return [node for node in nodes if node != "None"]  # sacct says "None assigned" of a job that never started
-
-
-def _why(case: Case) -> str:
-    reason = " ".join(re.sub(r"--- std(out|err) ---", "", str(case["fail_reason"] or case["result"])).split())
+def _why(entry: dict[str, Any]) -> str:
+    reason = " ".join(re.sub(r"--- std(out|err) ---", "", str(entry["fail_reason"] or entry["result"])).split())
     if re.search(r"reason: Partition(Config|NodeLimit|TimeLimit)", reason):
         return f"{reason} (it asks for more nodes, cores or time than the partition has)"
     if re.search(r"reason: (Assoc|QOS|Account)", reason):

@@ -13,9 +13,10 @@ from hvdkit.publish.benchmarks import find_benchmarks
 from hvdkit.results.check_names import tags
 from hvdkit.results.store import Results, folder_name
 from hvdkit.spec.options import DIRECT_ROUTE
+from hvdkit.verify.cases import Case
 from hvdkit.verify.check_variables import require_known_variables
 from hvdkit.verify.options import VerifyOptions, site_variables
-from hvdkit.verify.reframe import Case, run_reframe
+from hvdkit.verify.reframe import run_reframe
 
 log = logging.getLogger(__name__)
 
@@ -53,13 +54,13 @@ class CheckRunner:
         return {partition: found + compiled[partition] for partition, found in cases.items()}
 
     def repeat(self, job: Job, cases: list[Case], purpose: str, **variables: str) -> dict[str, Case]:
-        """The new cases, by their display names. Their logs go into a folder that is named after the `purpose`."""
-        names = [f"--name=^{re.escape(case['display_name'].replace(' ', ''))}$" for case in cases]
+        """The new cases, by their names. Their logs go into a folder that is named after the `purpose`."""
+        names = [f"--name=^{re.escape(case.name.replace(' ', ''))}$" for case in cases]
         folder = self.folder_for(job, purpose)
         again = run_reframe(
             self.build, [job], folder, self.variables | variables, [*names, "--run"], records=self._records
         )
-        return {case["display_name"]: case for case in again[job.partition]}
+        return {case.name: case for case in again[job.partition]}
 
     def folder_for(self, job: Job, purpose: str) -> Path:
         return self.folder / f"{folder_name(job.partition).replace('%', '_')}-{purpose}"

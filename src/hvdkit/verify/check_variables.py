@@ -1,21 +1,23 @@
-"""The variables that the checks have, as ReFrame itself reports them.
+"""The variables of the checks: their names, and values that are spelt as in the site file.
 
 ReFrame silently ignores an unknown -S variable, so hvdkit checks the names before it runs anything.
 """
 
 import functools
 import json
-import sys
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from hvdkit.errors import InputError, StepError
 from hvdkit.process import capture
-from hvdkit.resources import CHECKS
+from hvdkit.site.quantities import duration_seconds, share
 from hvdkit.site.values import suggestion
+from hvdkit.verify.reframe_process import REFRAME
 
-# Of the variables that every ReFrame test has, only these can change without spoiling what a check proves.
-_REFRAME_VARIABLES = {"time_limit", "max_pending_time"}
+_TIMES = ("time_limit", "max_pending_time", "stall_seconds", "budget")
+_ALREADY_FOR_REFRAME = re.compile(r"\d+(\.\d+)?|@none")  # ReFrame reads a bare number as seconds
+_LARGEST_EFFICIENCY = 2  # caches can make scaling better than linear, so 1.05 stays 105%
 
 
 def require_known_variables(names: Iterable[str]) -> None:
@@ -33,24 +35,23 @@ def require_known_variables(names: Iterable[str]) -> None:
 @functools.cache
 def _variables_by_check() -> dict[str, set[str]]:
     # In a process of its own, because loading checks changes ReFrame's global state and the import path.
-    done = capture([sys.executable, "-B", "-m", __name__], timeout=300, cwd=Path("/"))
+    done = capture([*REFRAME, "--list-variables"], timeout=300, cwd=Path("/"))
     if done.returncode:
         raise StepError("ReFrame can't load the checks.", done.stderr)
     return {check: set(names) for check, names in json.loads(done.stdout.splitlines()[-1]).items()}
 
 
-def _ask_reframe() -> dict[str, list[str]]:
-    import reframe
-    from reframe.core import config, runtime
-    from reframe.frontend.loader import RegressionCheckLoader
-
-    generic_system = config.load_config()
-    generic_system.select_subconfig("generic")
-    runtime.init_runtime(generic_system)
-    not_ours = set(reframe.RegressionTest.var_space) - _REFRAME_VARIABLES
-    checks = {type(test) for test in RegressionCheckLoader([str(CHECKS)]).load_all()}
-    return {check.__name__: sorted(set(check.var_space) - not_ours) for check in checks}
+def as_reframe_reads_them(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: _converted(name, value) for name, value in variables.items()}
 
 
-if __name__ == "__main__":
-    json.dump(_ask_reframe(), sys.stdout)
+def _converted(name: str, value: str) -> str:
+    variable = name.rpartition(".")[2]
+    try:
+        if variable in _TIMES and not _ALREADY_FOR_REFRAME.fullmatch(value):
+            return str(duration_seconds(value, "s"))
+        if variable == "min_efficiency":
+            return str(share(value, _LARGEST_EFFICIENCY))
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from error
+    return value

@@ -12,11 +12,11 @@ from hvdkit.jobs.job import Job
 from hvdkit.results.nodes import NodeStatus, folded, record_nodes
 from hvdkit.results.runs import State
 from hvdkit.site.values import squashed
-from hvdkit.verify.cases import checks_of, hosts_of
+from hvdkit.verify.cases import Case
 from hvdkit.verify.check_runner import CheckRunner
-from hvdkit.verify.check_values import as_reframe_reads_them
+from hvdkit.verify.check_variables import as_reframe_reads_them
 from hvdkit.verify.node_search import Finding, NodeSearch, Pair, PairResult
-from hvdkit.verify.reframe import Case, run_reframe
+from hvdkit.verify.reframe import run_reframe
 
 log = logging.getLogger(__name__)
 
@@ -108,10 +108,9 @@ def _run_round(runner: CheckRunner, job: Job, pairs: list[Pair], folder: Path) -
 
 
 def _pair_result(case: Case) -> PairResult:
-    first, second = case["pair"].split("+")
-    if case["result"] == "pass":
-        return PairResult((first, second), **case["measurements"])
-    reason = "; ".join(check.reason for check in checks_of(case) if check.result == "fail")
-    return (
-        PairResult((first, second), failure=reason) if hosts_of(case) else PairResult((first, second), not_run=reason)
-    )
+    first, second = case.pair.split("+")
+    if case.state == "pass":
+        return PairResult((first, second), **case.measurements)
+    if case.nodes and not case.was_cut_short:
+        return PairResult((first, second), failure=case.trouble)
+    return PairResult((first, second), not_run=case.trouble)

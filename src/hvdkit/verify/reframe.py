@@ -18,14 +18,15 @@ from hvdkit.jobs.selected_build import SelectedBuild
 from hvdkit.publish.usage import VERIFY
 from hvdkit.resources import CHECKS
 from hvdkit.site.values import node_counts
-from hvdkit.verify.check_values import as_reframe_reads_them
+from hvdkit.verify.cases import Case
+from hvdkit.verify.check_variables import as_reframe_reads_them
 from hvdkit.verify.config import partition_id, reframe_config
 from hvdkit.verify.reframe_process import run_to_its_end
 from hvdkit.verify.reframe_records import keep_report, recording_options
-from hvdkit.verify.submitted_jobs import cancel_jobs
+from hvdkit.verify.submitted_jobs import SubmittedJobs
 
-Case = dict[str, Any]
-
+# The user's own settings for these would change what ReFrame does, or hide its jobs from it.
+_NOT_INHERITED = ("RFM_", "SQUEUE_", "SACCT_", "SCANCEL_")
 # If hvdkit itself runs in a job, these describe that job, and would mislead srun in the jobs that it submits.
 _ALLOCATION = re.compile(r"SLURM_(?!CONF|CLUSTERS|JWT).*")
 
@@ -50,7 +51,8 @@ def run_reframe(
         build.prefix.usage.note(build.manifest.build, VERIFY)
     settings = [f"--setvar={name}={value}" for name, value in as_reframe_reads_them(variables).items()]
     with errors_naming(folder), _folder_for_reframe(folder, jobs) as working_folder:
-        config = reframe_config(build, jobs, max_jobs)
+        submitted = SubmittedJobs(working_folder, jobs[0].scheduler)
+        config = reframe_config(build, jobs, submitted, max_jobs)
         (working_folder / "config.json").write_text(json.dumps(config, indent=1) + "\n")
         shutil.copytree(CHECKS, working_folder / "checks", ignore=shutil.ignore_patterns("__pycache__"))
         files = [
@@ -60,33 +62,38 @@ def run_reframe(
             *(recording_options(build, records, working_folder) if records else []),
         ]
         fixed = ["--system=site", f"--prefix={working_folder}", "--keep-stage-files", "--nocolor"]
-        env = {name: value for name, value in os.environ.items() if not name.startswith("RFM_")}
+        env = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
         if not jobs[0].submitting:
             fixed.append("--exec-policy=serial")  # or checks would slow each other
         elif "SLURM_JOB_ID" in env:
             env = {name: value for name, value in env.items() if not _ALLOCATION.fullmatch(name)}
         label = None if "--dry-run" in options else label  # there, ReFrame says OK for each script that it wrote
-        code = run_to_its_end([*files, *fixed, *settings, *options], working_folder, folder / "reframe.out", env, label)
+        code = run_to_its_end([*files, *fixed, *settings, *options], submitted, folder / "reframe.out", env, label)
         if records:
             keep_report(working_folder / "run.json", working_folder)
-        found = _cases_in_the_report(working_folder, code, folder / "reframe.out")
-    names = {partition_id(job.partition): job.partition for job in jobs}
+        entries = _entries_of_the_report(submitted, code, folder / "reframe.out")
+    by_id = {partition_id(job.partition): job for job in jobs}
     cases: dict[str, list[Case]] = {job.partition: [] for job in jobs}
-    for case in found:
-        stage = case["stagedir"] and folder / Path(case["stagedir"]).relative_to(working_folder)
-        cases[names[case["partition"]]].append(case | {"stagedir": stage})
+    for entry in entries:
+        job = by_id[entry["partition"]]
+        stage = entry["stagedir"] and folder / Path(entry["stagedir"]).relative_to(working_folder)
+        cases[job.partition].append(Case.from_report(entry, stage, job))
+    if any(case.was_cut_short for found in cases.values() for case in found):
+        submitted.cancel()
     return cases
 
 
-def _cases_in_the_report(working_folder: Path, exit_code: int, log_file: Path) -> list[Case]:
-    report, output = working_folder / "run.json", log_file.read_text("utf-8", errors="replace")
-    was_stopped = exit_code < 0 or "run session stopped" in output
-    if was_stopped or (exit_code and not report.exists()):
-        cancel_jobs(working_folder)
+def _entries_of_the_report(submitted: SubmittedJobs, exit_code: int, log_file: Path) -> list[dict[str, Any]]:
+    report = submitted.folder / "run.json"
+    runs = json.loads(report.read_bytes())["runs"] if report.exists() and exit_code >= 0 else []
+    entries = [entry for run in runs[-1:] for entry in run["testcases"]]
+    was_stopped = exit_code < 0 or any(entry["result"] not in ("pass", "fail", "skip") for entry in entries)
+    if was_stopped or (exit_code and not entries):
+        submitted.cancel()
         how = f"was stopped by signal {-exit_code}" if exit_code < 0 else "was stopped" if was_stopped else "failed"
+        output = log_file.read_text("utf-8", errors="replace")
         raise StepError(f"ReFrame {how} before the checks were done. Its jobs are cancelled.", output, log_file)
-    runs = json.loads(report.read_bytes())["runs"] if report.exists() else []
-    return [case for run in runs[-1:] for case in run["testcases"]]
+    return entries
 
 
 @contextlib.contextmanager

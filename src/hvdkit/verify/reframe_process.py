@@ -1,38 +1,45 @@
 """Follows one ReFrame process to its end. However it ends, none of its jobs goes on."""
 
 import contextlib
+import json
 import logging
-import re
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import psutil
 
 from hvdkit.errors import InputError, StepError
 from hvdkit.process import Environ
-from hvdkit.verify.submitted_jobs import cancel_jobs
+from hvdkit.verify.submitted_jobs import SubmittedJobs
 
 log = logging.getLogger(__name__)
 
 interrupted = threading.Event()  # Ctrl-C reaches only the main thread, which tells the others through this
 
-_PROGRESS = re.compile(r"\[ +(OK|FAIL) +\] \( *\d+/\d+\) Horovod(.*?) /\w+ @site:([\w-]+)")
-# ReFrame only warns of a variable's bad value, and then passes without that check.
-_BAD_VALUE = re.compile(r"(?:WARNING: skipping test .*?'|ERROR: run session stopped): (?:value|type) error: (.*)")
+REFRAME = [sys.executable, "-B", "-u", "-m", "hvdkit.verify.reframe_internals"]
+Event = Literal["result", "warning", "error", "bad value"]
+
+_FOR_HVDKIT = "for hvdkit: "
 _SECONDS_TO_CANCEL = 30
 
 
-def run_to_its_end(arguments: list[str], working_folder: Path, log_file: Path, env: Environ, label: str | None) -> int:
+def announce(event: Event, text: str) -> None:
+    """In ReFrame's process, for the one that follows it."""
+    print(f"{_FOR_HVDKIT}{json.dumps([event, text])}", flush=True)
+
+
+def run_to_its_end(arguments: list[str], jobs: SubmittedJobs, log_file: Path, env: Environ, label: str | None) -> int:
     """Returns the exit code. With a `label`, each job's result is shown after it as the job ends."""
     # In a session of its own, so that Ctrl-C reaches it once, from us, and it has the time to cancel its jobs.
     with (
         log_file.open("w") as output,
         subprocess.Popen(
-            [sys.executable, "-B", "-u", "-m", "hvdkit.verify.reframe_main", *arguments],
-            cwd=working_folder,
+            [*REFRAME, jobs.scheduler.name, *arguments],
+            cwd=jobs.folder,
             env=env,
             stdin=subprocess.PIPE,
             stdout=output,
@@ -42,17 +49,25 @@ def run_to_its_end(arguments: list[str], working_folder: Path, log_file: Path, e
     ):
         try:
             for line in _lines_as_they_come(log_file, reframe):
-                if refused := _BAD_VALUE.match(line):
-                    raise InputError(f"The checks refuse a variable's value: {refused[1].partition(' (rerun')[0]}")
-                if line.startswith("WARNING: skipping test"):
-                    raise StepError("ReFrame can't load a check.", line, log_file)
-                if label is not None and (done := _PROGRESS.search(line)):
-                    log.info(f"    {label}{done[2].replace('%framework=', 'with ')} on {done[3]}: {done[1]}")
+                if line.startswith(_FOR_HVDKIT):
+                    event, text = json.loads(line.removeprefix(_FOR_HVDKIT))
+                    _act_on(event, text, label, log_file)
         except BaseException:
             _stop(reframe)
-            cancel_jobs(working_folder)
+            jobs.cancel()
             raise
     return reframe.returncode
+
+
+def _act_on(event: Event, text: str, label: str | None, log_file: Path) -> None:
+    if event == "bad value":
+        raise InputError(f"The checks refuse a variable's value: {text}")
+    if event == "error":
+        raise StepError(text, log=log_file)
+    if event == "warning":
+        log.warning(text)
+    elif label is not None:
+        log.info(f"    {label}{text}")
 
 
 def _lines_as_they_come(path: Path, writer: "subprocess.Popen[bytes]") -> Iterator[str]:

@@ -19,9 +19,9 @@ log = logging.getLogger(__name__)
 
 _LINK = "records"  # in the session's folder. ReFrame would expand `$` in the path of the real one
 _CONFIG = """\
-from hvdkit.verify.reframe_logging import configuration
+from hvdkit.verify.reframe_internals import records_configuration
 
-site_configuration = configuration({folder!r}, {site_config!r})
+site_configuration = records_configuration({folder!r}, {site_config!r})
 """
 
 

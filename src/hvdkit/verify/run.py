@@ -10,16 +10,16 @@ from pathlib import Path
 from hvdkit.jobs.job import Job
 from hvdkit.journal import redact
 from hvdkit.publish.integrity import damage, how_to_replace
-from hvdkit.results.check_names import KINDS, with_requirements
+from hvdkit.results.check_names import KINDS, asked_for_in_vain, with_requirements
 from hvdkit.results.history import against_history
 from hvdkit.results.nodes import NodeStatus, folded
-from hvdkit.results.runs import Check, Run, Series, State, Sweep, worst_state
+from hvdkit.results.runs import Check, Run, State, worst_state
 from hvdkit.results.store import Results, stamp
 from hvdkit.results.verdict import record
-from hvdkit.verify.cases import checks_of, hosts_of, verdict_of
+from hvdkit.site.values import squashed
+from hvdkit.verify.cases import Case, nodes_of
 from hvdkit.verify.check_runner import CheckRunner
 from hvdkit.verify.module_or_node import without_node_faults
-from hvdkit.verify.reframe import Case
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +42,8 @@ class Verified:
 
     @property
     def passed(self) -> bool:
-        """Whether nothing was found to be wrong, with the module or with a node."""
-        return self.state != "fail" and not self.suspects
+        """Whether all that was asked for is proved, and no node is at fault."""
+        return self.state == "pass" and not self.suspects
 
 
 def new_log_folder(results: Results) -> Path:
@@ -78,7 +78,7 @@ def _damaged_files(runner: CheckRunner) -> list[Check]:
 
 
 def _with_longer_measurements(runner: CheckRunner, job: Job, cases: list[Case]) -> list[Case]:
-    if not (undecided := [case for case in cases if verdict_of(case) == "undecided"]):
+    if not (undecided := [case for case in cases if case.state == "undecided" and not case.was_cut_short]):
         return cases
     log.info(f"Too noisy to judge on {job.partition}; measuring {TIMES_LONGER} times as long", extra={"step": True})
     return _with_new_measurements(cases, runner.repeat(job, undecided, "longer", longer=str(TIMES_LONGER)))
@@ -88,8 +88,7 @@ def _with_bandwidth_confirmed(
     runner: CheckRunner, job: Job, cases: list[Case], judge: Callable[[list[Case]], Run]
 ) -> list[Case]:
     """Other jobs can hold the network for as long as a sweep takes, so a drop counts only if a second job sees it."""
-    sweeps = [case for case in cases if "messages" in case.get("measurements", {})]
-    if not (dropped := [case for case in sweeps if verdict_of(case) == "pass" and judge([case]).is_slower]):
+    if not (dropped := [case for case in cases if case.sweep and case.state == "pass" and judge([case]).is_slower]):
         return cases
     log.info(f"The bandwidth on {job.partition} has dropped; measuring it again", extra={"step": True})
     return _with_new_measurements(cases, runner.repeat(job, dropped, "again"))
@@ -97,8 +96,8 @@ def _with_bandwidth_confirmed(
 
 def _with_new_measurements(cases: list[Case], repeated: dict[str, Case]) -> list[Case]:
     """A repeated job that measured nothing, as when it ran into its time limit, says nothing of the module."""
-    measured = {name: case for name, case in repeated.items() if case.get("measurements")}
-    return [measured.get(case["display_name"], case) for case in cases]
+    measured = {name: case for name, case in repeated.items() if case.measurements}
+    return [measured.get(case.name, case) for case in cases]
 
 
 def _judged(
@@ -110,29 +109,36 @@ def _judged(
         build=build.manifest.build,
         partition=job.partition,
         started=started,
-        complete=not runner.options.only,
+        complete=not runner.options.only and not any(case.was_cut_short for case in cases),
         accepted=runner.options.accept,
         node_counts=node_counts,
+        benchmarks=Path(found) if (found := runner.variables.get("benchmarks")) else None,
         conditions=_conditions(job, cases),
-        checks=[*damaged, *(check for case in cases for check in checks_of(case))],
-        series=[Series(**case["measurements"]) for case in cases if "points" in case.get("measurements", {})],
-        sweeps=[Sweep(**case["measurements"]) for case in cases if "messages" in case.get("measurements", {})],
+        checks=[*damaged, *(check for case in cases for check in case.checks)],
+        series=[case.series for case in cases if case.series],
+        sweeps=[case.sweep for case in cases if case.sweep],
     )
     checks = [*run.checks, *against_history(run, earlier, build.site.verify.max_drop)]
     # The build is compiled once, with the first partition.
-    required = [name for name in runner.required if name != "compile" or job is runner.jobs[0]]
+    elsewhere = () if job is runner.jobs[0] else ("compile",)
+    required = [name for name in runner.required if name not in elsewhere]
     checks = with_requirements(checks, required, across_nodes=len(node_counts) > 1)
     if all(check.verdict == "skip" for check in checks):
         checks.append(Check(name="verify", result="fail", reason="no check ran", log=runner.folder))
+    if worst_state(check.verdict for check in checks) == "pass":
+        asked = [name for name in runner.options.only if squashed(name) not in elsewhere]
+        if runner.options.benchmarks and run.benchmarks and any(check.kind == "tf_cnn_benchmarks" for check in checks):
+            asked.append("tf_cnn_benchmarks")
+        checks += asked_for_in_vain(checks, asked)
     return run.model_copy(update={"checks": sorted(checks, key=_order)})
 
 
 def _conditions(job: Job, cases: list[Case]) -> dict[str, str]:
     """What a later run can compare, to say what changed on the night when the module became slower."""
-    conditions = {name: value for case in cases for name, value in case.get("conditions", {}).items()}
+    conditions = {name: value for case in cases for name, value in case.conditions.items()}
     conditions |= {f"${setting.name}": setting.value for setting in job.variables}
     conditions |= {"launcher": " ".join(job.launcher), "job options": " ".join(job.directives)}
-    conditions |= {"hvdkit": importlib.metadata.version("hvdkit"), "nodes": folded(hosts_of(*cases))}
+    conditions |= {"hvdkit": importlib.metadata.version("hvdkit"), "nodes": folded(nodes_of(cases))}
     return {name: redact(value) for name, value in conditions.items() if value}
 
 

@@ -82,10 +82,9 @@ def tune(
     if not cases:
         raise StepError("ReFrame ran no job.", log=folder / "reframe.out")
     (case,) = cases
-    if case["result"] != "pass":
-        reason = case["verdicts"][0]["reason"] if case["verdicts"] else " ".join(str(case["fail_reason"]).split())
-        raise StepError(f"Tuning failed: {reason}", log=case["stagedir"] or folder)
-    return Outcome(**case["measurements"], logs=folder)
+    if case.state != "pass":
+        raise StepError(f"Tuning failed: {case.trouble or case.checks[0].reason}", log=case.checks[0].log or folder)
+    return Outcome(**case.measurements, logs=folder)
 
 
 def keep(build: SelectedBuild, job: Job, outcome: Outcome) -> Path:

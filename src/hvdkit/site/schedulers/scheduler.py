@@ -46,6 +46,10 @@ class Scheduler(SchedulerRow):
     def reframe_backend(self) -> str:
         return self.reframe if self.submit else "local"
 
+    def jobs_started_in(self, folder: Path) -> list[str] | None:
+        """This user's unfinished jobs from below that folder, where that can be asked. None if there is no answer."""
+        return []
+
     def how_to_verify(self) -> str | None:
         """For a scheduler that hvdkit submits no jobs to."""
         if self.allocation is None:

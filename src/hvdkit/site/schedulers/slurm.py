@@ -46,6 +46,12 @@ class Slurm(Scheduler):
         """ReFrame's `slurm` asks sacct, and without accounting fails while printing PASSED."""
         return "squeue" if capture(["sacct", "--noheader", "--jobs=1"], timeout=20).returncode else "slurm"
 
+    def jobs_started_in(self, folder: Path) -> list[str] | None:
+        env = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+        done = capture(["squeue", "--noheader", "--all", f"--user={os.getuid()}", "--format=%i|%Z"], env)
+        rows = (line.partition("|") for line in done.stdout.splitlines())
+        return None if done.returncode else [job for job, _, where in rows if Path(where).is_relative_to(folder)]
+
     def read_jobs(self, job_id: str) -> list[JobRecord]:
         return slurm_jobs(job_id)
 

@@ -66,6 +66,7 @@ class Sign(Record):
 
 class Submitting(Record):
     directive: str
+    cancel: str
     name: JobOption
     time: str
     size: list[str]

@@ -18,6 +18,7 @@
 #
 # A row has `submit` if hvdkit submits jobs to that scheduler:
 #   directive     what starts a line of options in a job script
+#   cancel        the command that ends jobs, given their ids
 #   name, time    the job's name, and its time limit in the scheduler's own units
 #   size          the lines that ask for nodes, ranks and cores. {node_resources} is where the options that have no
 #                 leading dash go, such as PBS's `mem=200gb`.
@@ -61,6 +62,7 @@ slurm:
   job_variable: SLURM_JOB_ID
   submit:
     directive: "#SBATCH"
+    cancel: scancel
     name: {words: ["--job-name={name}"]}
     time: --time={hours}:{minutes:02}:{seconds:02}
     size: ["--nodes={nodes}", "--ntasks-per-node={ranks_per_node}", "--cpus-per-task={cores_per_rank}"]
@@ -134,6 +136,7 @@ pbs:
   hosts_file: PBS_NODEFILE
   submit:
     directive: "#PBS"
+    cancel: qdel
     name: {words: [-N, "{name}"], accepts: '[A-Za-z0-9_+.][A-Za-z0-9_+.-]{0,235}', expected: "letters, digits and _+.-"}
     time: -l walltime={hours}:{minutes:02}:{seconds:02}
     size: &select ["-l select={nodes}:mpiprocs={ranks_per_node}:ncpus={cores_per_node}{node_resources}"]
