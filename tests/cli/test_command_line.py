@@ -70,3 +70,12 @@ def test_every_key_of_the_site_file_is_documented():
     sections = [kind for kind in vars(model).values() if isinstance(kind, type) and issubclass(kind, model.Section)]
     keys = {key for section in sections for key in section.model_fields}
     assert {key for key in keys if not re.search(rf"[`.\[]{key}[`.]", page)} == set()
+
+
+@pytest.mark.parametrize("words", ["job --scheduler slurm -- true", "list --json", "--help"])
+def test_a_full_disk_under_standard_output_is_one_error(publish, prefix, words):
+    publish()
+    env = {"HVDKIT_PREFIX": prefix.path, "PYTHONUNBUFFERED": None}
+    done = run("sh", "-c", f'"$0" -m hvdkit {words} >/dev/full', sys.executable, env=env, check=False)
+    assert done.returncode == 1
+    assert done.stderr.count("No space left") == 1 and done.stderr.splitlines()[-1].startswith("error: ")

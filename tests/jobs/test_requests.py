@@ -1,5 +1,7 @@
 """What `hvdkit job` asks for, and which PMI it takes, on sites that the test cluster can't be."""
 
+import re
+
 import pytest
 
 from hvdkit.jobs.launch import as_shell_line
@@ -180,3 +182,37 @@ def test_a_scheduler_is_detected_only_if_the_site_file_names_none(tmp_path, monk
     monkeypatch.setenv("PATH", stand_in_commands(tmp_path, GPU_NODES))
     site = Site(scheduler={"kind": named} if named else {"account": "physics"})
     assert scheduler_of(site, detect).name == found
+
+
+SLURM_OF_EIGHT = slurm_answers(
+    "p*|64|gpu:4\nsmall|64|gpu:4\n",
+    partitions="PartitionName=p MaxNodes=UNLIMITED MaxTime=1-00:00:00 TotalNodes=8\n"
+    "PartitionName=small MaxNodes=2 MaxTime=UNLIMITED TotalNodes=8\n",
+)
+PBS_OF_TWO = {
+    "qstat -Qf": "Queue: p\n    enabled = True\n    started = True\n    resources_max.walltime = 24:00:00\n",
+    "pbsnodes": "".join(
+        f"n{n}\n     resources_available.ncpus = 8\n     resources_available.ngpus = 4\n\n" for n in "12"
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "partition", "flags", "warned"),
+    [
+        ("slurm", "[partition.p]", "--nodes=8 --gpus-per-node=4 --time=24h", []),
+        ("slurm", "[partition.p]", "--nodes=9 --gpus-per-node=5 --time=25h", ["8 nodes", "4 GPUs", "1440 minutes"]),
+        ("slurm", "", "--nodes=9", ["8 nodes"]),
+        ("slurm", "[partition.p]\ngpus_per_node = 8", "", ["4 GPUs"]),
+        ("slurm", "[partition.small]", "--nodes=3 --time=100h", ["2 nodes"]),
+        ("slurm", "[partition.small]", "--nodes=3 --directive=--partition=p", []),
+        ("pbs", "[partition.p]", "--nodes=2 --gpus-per-node=4", []),
+        ("pbs", "[partition.p]", "--nodes=3 --gpus-per-node=5 --time=25h", ["2 nodes", "4 GPUs", "1440 minutes"]),
+    ],
+)
+def test_a_job_that_is_too_large_for_its_partition_gets_a_warning(publish, prefix, kind, partition, flags, warned):
+    publish()
+    (prefix.path / "site.toml").write_text(f"[scheduler]\nkind = '{kind}'\n{partition}")
+    path = stand_in_commands(prefix.path / "commands", SLURM_OF_EIGHT if kind == "slurm" else PBS_OF_TWO)
+    done = hvdkit("job", "--prefix", prefix.path, *flags.split(), "--", "true", env={"PATH": path})
+    assert re.findall(r"at most (\d+ \w+)", done.stderr) == warned

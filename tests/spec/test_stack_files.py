@@ -1,5 +1,7 @@
 """Each kind of file that users bring is read as its own tool reads it."""
 
+import re
+
 import pytest
 
 from hvdkit.errors import InputError
@@ -204,3 +206,16 @@ def test_a_token_from_the_environment_is_used_and_not_stored(read, monkeypatch):
     assert "s3cret" in stack.pip_options[1]
     assert "s3cret" not in stack.without_passwords().model_dump_json()
     assert stack.without_passwords().pip == ["git+ssh://git@h.example/a"]
+
+
+def test_names_in_any_script_give_modules_of_their_own(tmp_path):
+    def name_of(written):
+        (tmp_path / f"{written}.yml").write_text("dependencies: [pytorch]\n")
+        return load_stack(tmp_path / f"{written}.yml").name
+
+    written = ["обучение", "тест", "训练", "公式", "攻势", "bert-тест", "bert-test", "bert-🙂", "modèle", "env"]
+    names = list(map(name_of, written))
+    assert len(set(names)) == len(written)
+    assert all(re.fullmatch(r"[a-z0-9_-]+", name) for name in names)
+    assert names[0].startswith("obuchenie-")
+    assert (name_of("Обучение"), name_of("mode\u0300le"), name_of("My Env")) == (names[0], names[-2], "my-env")

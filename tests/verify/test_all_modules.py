@@ -2,6 +2,7 @@
 
 import json
 import re
+import resource
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -138,3 +139,9 @@ def test_ten_healthy_nights_raise_no_alarm(nightly_prefix, cluster):
         found = json.loads(done.stdout)
         assert (found["verdict"], found["suspects"]) == ("pass", [])
         assert night == 0 or found["changes"] == []
+
+
+@pytest.mark.parametrize("nodes", ["node[1-1000000000]", "n[3,5-1000000000/2]", "r[1-5000]n[1-5000]", "n[1-9000]"])
+def test_more_nodes_than_can_be_tested_are_refused(nodes):
+    limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))}
+    assert "8192" in refusal("verify", "--nodelist", nodes, **limited)

@@ -24,3 +24,11 @@ def test_a_dry_run_writes_scripts_and_calls_no_check_ok(publish, prefix):
 def test_a_variable_that_reframe_would_ignore_is_refused(publish, prefix, assignment, message):
     publish()
     assert message in refusal("verify", "--dry-run", "-S", assignment, "--prefix", prefix.path)
+
+
+def test_it_says_which_build_it_took_unless_one_was_named(publish, prefix):
+    live, newest = publish(), publish()
+    words = ["verify", "--dry-run", "--only=correctness", "--prefix", prefix.path]
+    assert f"{newest.build}: the newest build" in hvdkit(*words).stderr
+    said = hvdkit(*words, live.module).stderr
+    assert live.build in said and "newest" not in said

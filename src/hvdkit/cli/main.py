@@ -29,7 +29,7 @@ from hvdkit.cli import (
     verify,
 )
 from hvdkit.cli.findings import fail
-from hvdkit.cli.output import say, show, show_progress
+from hvdkit.cli.output import drop_unwritable_output, say, show, show_progress
 from hvdkit.errors import HvdkitError
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -107,5 +107,6 @@ def main() -> None:
             say("Interrupted. What was published before is untouched; run the command again to finish.")
         raise
     except (HvdkitError, OSError) as error:
+        drop_unwritable_output()
         own = itertools.takewhile(lambda word: word != "--", sys.argv)  # the rest is the command of `job`
         sys.exit(fail(error, as_json="--json" in own))

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+import os
 import re
 import shutil
 import sys
@@ -79,7 +80,19 @@ def say(text: str = "") -> None:
 
 def show(text: str = "") -> None:
     _progress.pause()
-    print(text)
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        drop_unwritable_output()
+        raise OSError(error.errno, error.strerror, "standard output") from error
+
+
+def drop_unwritable_output() -> None:
+    """As on a full disk. Python would try again at its exit, and report that in its own words."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def show_json(content: object) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from hvdkit.cli import options
+from hvdkit.cli.output import say
 from hvdkit.errors import InputError
 
 Module = Annotated[str | None, Argument(metavar="MODULE", help="A module or a build. Default: the newest build.")]
@@ -93,6 +94,8 @@ def verify(
             passed = modes.job_scripts(modules.runners, outputs) if dry_run else modes.all_modules(modules, outputs)
         else:
             build = SelectedBuild.of(found, store, find_build_or_site_module(found, store, module))
+            if module is None:
+                say(f"Using {build.manifest.build}: the newest build in {store.path}.")
             kept = Results(build.site, build.prefix, results)
             runner = CheckRunner(build, wanted, kept, new_log_folder(kept))
             if node_names:

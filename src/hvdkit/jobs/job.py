@@ -9,6 +9,7 @@ from hvdkit.jobs.request import SITE_DEFAULTS, JobRequest
 from hvdkit.record import Record
 from hvdkit.settings import Setting
 from hvdkit.site.schedulers.scheduler import Scheduler
+from hvdkit.site.schedulers.survey import Limits
 from hvdkit.site.schedulers.table import Submitting
 
 
@@ -32,6 +33,7 @@ class Job(Record):
     variables: list[Setting]  # applied after the module is loaded
     launcher: list[str]
     allocated_nodes: int | None = None  # where hvdkit submits nothing, the size of the job that it runs in
+    limits: Limits = Limits()  # of its queue
     request: JobRequest = SITE_DEFAULTS
 
     @property

@@ -9,14 +9,14 @@ from hvdkit.jobs.pmi import choose_pmi, pmi_settings
 from hvdkit.jobs.request import SITE_DEFAULTS, JobRequest
 from hvdkit.jobs.requested_options import with_request
 from hvdkit.jobs.saved_tuning import Tuning
-from hvdkit.jobs.scheduler_limits import within_scheduler_limits
+from hvdkit.jobs.scheduler_limits import surveyed_queue, within_scheduler_limits
 from hvdkit.jobs.script import PROFILE_VARIABLE
 from hvdkit.jobs.variables import job_variables, speed_settings
 from hvdkit.publish.manifest import Manifest
 from hvdkit.site.model import Overrides, Partition, Site
 from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.schedulers.scheduler import Scheduler
-from hvdkit.site.schedulers.survey import Availability
+from hvdkit.site.schedulers.survey import Availability, Limits
 from hvdkit.site.schedulers.table import LOCAL
 
 UNKNOWN = Availability()  # as for a job script that is written away from its cluster
@@ -66,9 +66,9 @@ def _plan_job(
     )
     site_options = [*site.scheduler.options, *(word for each in overrides for word in each.scheduler_options)]
     scheduler_options = with_request(site_options, request, scheduler.submit)
-    partition = request.share_of(
-        within_scheduler_limits(site, name, partition, available.survey.queue(queue), scheduler_options)
-    )
+    surveyed = surveyed_queue(available.survey, queue, scheduler, scheduler_options)
+    gpus = request.share_of(partition).gpus_per_node
+    partition = request.share_of(within_scheduler_limits(site, name, partition, surveyed, gpus))
     layout = _layout(partition, scheduler)
     pmi = choose_pmi(plan.mpi, launching, available.pmis)
 
@@ -96,6 +96,7 @@ def _plan_job(
             label=request.label,
         ),
         allocated_nodes=available.allocation.nodes if available.allocation else None,
+        limits=surveyed.limits if surveyed else Limits(),
         request=request,
     )
 

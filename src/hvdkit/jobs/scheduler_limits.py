@@ -1,28 +1,50 @@
 """Fits a partition of the site file to what its scheduler can give a job today."""
 
 import logging
+import math
 
+from hvdkit.jobs.job import Job
 from hvdkit.jobs.option_words import Option, as_searchable_text
 from hvdkit.site.model import Partition, Site
 from hvdkit.site.schedulers.find import scheduler_named
-from hvdkit.site.schedulers.survey import NodeKind, Queue
+from hvdkit.site.schedulers.scheduler import Scheduler
+from hvdkit.site.schedulers.survey import NodeKind, Queue, Survey
 from hvdkit.site.values import NO_REQUEST, memory_size
 
 log = logging.getLogger(__name__)
 
 
+def surveyed_queue(survey: Survey, name: str | None, scheduler: Scheduler, options: list[Option]) -> Queue | None:
+    """None if the job's own options name a queue, which may be another one."""
+    row = scheduler.submit
+    return survey.queue(name) if row and row.queue.is_needed(as_searchable_text(options)) else None
+
+
+def warn_if_too_large(job: Job, nodes: int, seconds: int) -> None:
+    """Only a warning: a reservation or a QOS can lift a limit."""
+    for asked, most, unit in (
+        (nodes, job.limits.nodes, "nodes"),
+        (job.layout.gpus_per_node, job.limits.gpus_per_node, "GPUs a node"),
+        (math.ceil(seconds / 60), job.limits.seconds and math.ceil(job.limits.seconds / 60), "minutes"),
+    ):
+        if most and asked > most:
+            log.warning(
+                f"A job on the partition {job.partition} gets at most {most} {unit}, and this one asks for {asked}. "
+                f"{job.scheduler.title} will refuse it, or never start it."
+            )
+
+
 def within_scheduler_limits(
-    site: Site, name: str, partition: Partition, queue: Queue | None, options: list[Option]
+    site: Site, name: str, partition: Partition, queue: Queue | None, gpus_per_node: int
 ) -> Partition:
-    """`options` are the site's own for the job. If they name the queue, `queue` may be the wrong one."""
     scheduler = scheduler_named(site.scheduler.kind)
     row = scheduler.submit
-    if queue is None or row is None or not row.queue.is_needed(as_searchable_text(options)):
+    if queue is None or row is None:
         return partition
     if row.node_sizes_are_limits:
         partition = _within_its_cores(name, partition, queue, scheduler.title)
         is_respelt = partition.gpu_request is not None or site.scheduler.gpu_request is not None
-        if partition.gpus_per_node and not is_respelt and _lists_no_gpus(queue):
+        if gpus_per_node and not is_respelt and _lists_no_gpus(queue):
             log.warning(
                 f"{scheduler.title} lists no GPUs in {queue.name}, and so will refuse a job that asks for them. "
                 f'If its nodes do have GPUs, set `gpu_request = "{NO_REQUEST}"` in the site file.'

@@ -11,6 +11,7 @@ from hvdkit.jobs.directives import script_header
 from hvdkit.jobs.job import Job
 from hvdkit.jobs.launch import as_shell_line
 from hvdkit.jobs.request import INDEX
+from hvdkit.jobs.scheduler_limits import warn_if_too_large
 from hvdkit.jobs.staging import staged_program, staging_commands
 from hvdkit.publish import quoting
 from hvdkit.publish.manifest import Manifest
@@ -65,6 +66,7 @@ def job_script(
     name, which may have moved to another build by the time that the job starts.
     """
     _check_command(command)
+    warn_if_too_large(job, nodes, seconds)
     if not job.request.array and any(INDEX in word for word in command):
         log.warning(f"{INDEX} is filled in only with --array, so the command gets it as it stands.")
     program = (archive and staged_program(manifest, command[0], environment)) or _word(command[0], job)

@@ -85,7 +85,8 @@ def _with_manifest_damage(verdict: PartitionVerdict, build: Build | None) -> Par
 
 def verdict_after(newest_first: Iterable[Run]) -> PartitionVerdict:
     """From the runs of one build on one partition."""
-    verdict, since = PartitionVerdict(), []
+    verdict = PartitionVerdict()
+    since: list[Run] = []
     for run in islice(newest_first, RUNS_READ_WITHOUT_A_VERDICT):
         verdict = run.verdict_so_far or verdict
         if run.verdict_so_far and not _is_ahead(verdict.last_run):

@@ -1,6 +1,8 @@
 """A stack: the packages that Horovod is built against, as read from a user's file and the files that it includes."""
 
+import hashlib
 import re
+import unicodedata
 from pathlib import Path
 
 from hvdkit.journal import redact
@@ -42,5 +44,10 @@ def is_switched_on(value: str) -> bool:
 
 
 def module_word(text: str) -> str:
-    """Text as it can stand in a module's name."""
+    """Text as it can stand in a module's name. Different words can sound alike, so a transliteration gets a hash."""
+    if not text.isascii():
+        from anyascii import anyascii
+
+        text = unicodedata.normalize("NFC", text.lower())
+        text = f"{anyascii(text)}-{hashlib.sha256(ascii(text).encode()).hexdigest()[:4]}"
     return re.sub(r"[^a-z0-9_.]+", "-", text.lower()).strip("-._") or "env"

@@ -1,6 +1,7 @@
 """The whole of `hvdkit verify --nodelist`: a job for each pair of nodes, round after round, and what they show."""
 
 import logging
+import re
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
@@ -39,13 +40,17 @@ class CheckedNodes:
 
 
 def nodes_named(nodelist: str) -> list[str]:
+    too_few_or_many = InputError(f"--nodelist: nodes are tested in pairs, so name from 2 to {MAX_NODES} of them.")
+    ranges = re.findall(r"(\d+)-(\d+)", " ".join(re.findall(r"\[.*?\]", nodelist, re.DOTALL)))
+    if any(float(last) - float(first) >= MAX_NODES for first, last in ranges):  # NodeSet would spell each one out
+        raise too_few_or_many
     try:
         # Without a resolver: `@group` would run the commands that ClusterShell's configuration names.
         nodes = NodeSet(",".join(nodelist.split()), resolver=RESOLVER_NOGROUP)
     except NodeSetException as error:
         raise InputError(f"--nodelist: {error}; write the nodes as in 'node[1-64],gpu7'") from error
     if not 2 <= len(nodes) <= MAX_NODES:
-        raise InputError(f"--nodelist: nodes are tested in pairs, so name from 2 to {MAX_NODES} of them.")
+        raise too_few_or_many
     return list(nodes)
 
 

@@ -4,7 +4,8 @@ import getpass
 import re
 from collections import defaultdict
 
-from hvdkit.site.schedulers.survey import NodeKind, Queue, Survey, whole_number
+from hvdkit.site.schedulers.job_record import duration_seconds
+from hvdkit.site.schedulers.survey import Limits, NodeKind, Queue, Survey, whole_number
 
 Attributes = dict[str, str]
 
@@ -21,7 +22,8 @@ def survey_pbs() -> Survey:
         default = next((server.get("default_queue") for server in servers), None)
         hosts = _hosts(attribute_records(survey.ask("pbsnodes", "-av"), ""))
         for name, queue in queues.items():
-            survey.queues.append(Queue(name, _kinds(name, queues, hosts), name == default, _why_closed(name, queue)))
+            kinds, limits = _kinds(name, queues, hosts), _limits(name, queues, hosts)
+            survey.queues.append(Queue(name, kinds, name == default, _why_closed(name, queue), limits))
     return survey
 
 
@@ -95,10 +97,21 @@ def _bytes(size: str) -> int:
     return int(match[1]) << 10 * ("kmgt".index(match[2]) + 1 if match[2] else 0) if match else 0
 
 
+def _own_hosts(name: str, queues: dict[str, Attributes], hosts: list[tuple[set[str], NodeKind]]) -> list[NodeKind]:
+    served = {name, *queues[name].get("route_destinations", "").split(",")}
+    return [kind for assigned, kind in hosts if assigned & served]
+
+
+def _limits(name: str, queues: dict[str, Attributes], hosts: list[tuple[set[str], NodeKind]]) -> Limits:
+    usable = _own_hosts(name, queues, hosts) or [kind for assigned, kind in hosts if not assigned]
+    nodes = filter(None, (len(usable), whole_number(queues[name].get("resources_max.nodect"))))
+    gpus = max((kind.gpus for kind in usable), default=0) or None  # a site may count them under another name
+    return Limits(min(nodes, default=None), gpus, duration_seconds(queues[name].get("resources_max.walltime")))
+
+
 def _kinds(name: str, queues: dict[str, Attributes], hosts: list[tuple[set[str], NodeKind]]) -> list[NodeKind]:
     """The queue's own hosts; else its default chunk, if that is more than PBS's one core; else the shared hosts."""
-    served = {name, *queues[name].get("route_destinations", "").split(",")}
-    own = [kind for assigned, kind in hosts if assigned & served]
+    own = _own_hosts(name, queues, hosts)
     chunk = _size([queues[name]], "default_chunk")
     if not own and chunk and (chunk.gpus or chunk.cores != 1):
         return [chunk]

@@ -3,7 +3,8 @@
 import re
 from dataclasses import replace
 
-from hvdkit.site.schedulers.survey import NodeKind, Queue, Survey, whole_number
+from hvdkit.site.schedulers.job_record import duration_seconds
+from hvdkit.site.schedulers.survey import Limits, NodeKind, Queue, Survey, whole_number
 
 Fields = dict[str, str]
 
@@ -33,8 +34,14 @@ def survey_slurm() -> Survey:
         kinds = [kind for row in own_rows for kind in _kinds(int(row["cpus"]), row["gres"], own_nodes)]
         kinds = [_within_limits(kind, settings, config) for kind in kinds]
         closed = _why_closed(settings) if kinds else "it has no nodes"
-        survey.queues.append(Queue(name, kinds, is_default=bool(own_rows[0]["default"]), closed=closed))
+        survey.queues.append(Queue(name, kinds, bool(own_rows[0]["default"]), closed, _limits(settings, kinds)))
     return survey
+
+
+def _limits(partition: Fields, kinds: list[NodeKind]) -> Limits:
+    nodes = filter(None, (whole_number(partition.get(key)) for key in ("MaxNodes", "TotalNodes")))
+    gpus = None if any(kind.has_mig_slices for kind in kinds) else max((kind.gpus for kind in kinds), default=None)
+    return Limits(min(nodes, default=None), gpus, duration_seconds(partition.get("MaxTime")))
 
 
 def _records(text: str, first_key: str) -> list[Fields]:

@@ -26,11 +26,21 @@ class NodeKind:
 
 
 @dataclass(frozen=True)
+class Limits:
+    """The most that one job can get. None where there is no limit, or it isn't known."""
+
+    nodes: int | None = None
+    gpus_per_node: int | None = None
+    seconds: int | None = None
+
+
+@dataclass(frozen=True)
 class Queue:
     name: str
     kinds: list[NodeKind] = field(default_factory=list)
     is_default: bool = False
     closed: str | None = None  # why it takes no jobs, or not everybody's
+    limits: Limits = Limits()
 
 
 @dataclass
