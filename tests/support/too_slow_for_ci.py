@@ -28,6 +28,7 @@ TESTS = (
     "tests/verify/test_killed.py",
     "tests/verify/test_on_four_nodes.py",
     "tests/verify/test_undecided.py",
+    "tests/verify/test_scheduler_faults.py",
     "tests/verify/test_on_a_centres_slurm.py",
     "tests/verify/test_on_grid_engine.py",
     "tests/verify/test_on_slurm.py",
