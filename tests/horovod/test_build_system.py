@@ -16,6 +16,8 @@ from hvdkit.install.pypi import install_wheels
 from hvdkit.install.routes.route import BUILD_TOOLS
 from hvdkit.install.source import fetch_archive, unpack
 from hvdkit.plan.recipe import patches
+from support.commands import run
+from support.isolation import ONLY_LOOPBACK
 from support.machine import write_program
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -129,3 +131,14 @@ def test_autotuners_gaussian_process_agrees_with_numpy(tree, tmp_path):
     weights = np.linalg.solve(kernel(x, x) + 0.8**2 * np.eye(20), across).T
     expected = np.column_stack([weights @ y, 1.5**2 + 1e-8 - np.diag(weights @ across)])
     np.testing.assert_allclose(np.loadtxt(output.splitlines()), expected, rtol=1e-10)
+
+
+def test_gloo_refuses_an_offset_outside_the_buffer_though_its_sum_with_the_length_wraps(tree, tmp_path):
+    (tmp_path / "gloo").mkdir()
+    (tmp_path / "gloo/config.h").write_text("#define GLOO_HAVE_TRANSPORT_TCP 1\n")
+    source, program = PROGRAMS / "gloo_offsets.cc", tmp_path / "send"
+    includes = [f"-I{tmp_path}", f"-I{tree / 'third_party/gloo'}"]
+    subprocess.run(["c++", "-std=c++17", "-w", "-pthread", *includes, source, "-o", program], check=True)
+    said = {at: run(*ONLY_LOOPBACK, program, at, check=False).stdout.strip() for at in ("8", "9", "17", "-8", "-1")}
+    assert said.pop("8") == "accepted <<<<<<<<........received>>>>>>>>"
+    assert said == dict.fromkeys(said, "refused <<<<<<<<................>>>>>>>>")

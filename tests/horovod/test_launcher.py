@@ -9,9 +9,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from support.isolation import ONLY_LOOPBACK
+
 PROGRAMS = Path(__file__).parent / "programs"
 MPIS = {"mpich": "mpich", "mvapich": "mvapich", "openmpi5": "openmpi 5.*"}
 PICKLE_IN_BASE64 = r"\bgA[UW][A-Za-z0-9+/](?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2})+"
+PASSWORD = "hunter2 'é' \"$HOME\" `x` \\ ="
 JOBS_WITH_A_KEY = ["gloo", "elastic", "run gloo", "run mpi", "run elastic", "run jsrun", *MPIS]
 
 
@@ -21,7 +24,7 @@ def jobs(horovod, from_conda_forge, tmp_path_factory):
     openssh = from_conda_forge("openssh", "openssh") / "bin"
     mpis = [f"{name}={from_conda_forge(name, spec)}" for name, spec in MPIS.items()]
     words = ["sh", PROGRAMS / "two_hosts.sh", openssh, "python", PROGRAMS / "launcher_jobs.py", *mpis]
-    done = horovod.run(*words, cwd=folder, timeout=600, check=False)
+    done = horovod.run(*words, cwd=folder, env={"LAB_PASSWORD": PASSWORD}, timeout=600, check=False)
     log = done.stdout + done.stderr
     (folder / "log").write_text(log)
     print(f"The jobs' output is in {folder / 'log'}")
@@ -100,3 +103,36 @@ def test_interfaces_that_hydra_cannot_take_are_left_out_with_a_warning(horovod):
     done = horovod.run("python", "-c", program)
     assert done.stdout.strip() == "['-iface lo', '', '']"
     assert re.findall(r"only NCCL is held to (.*)\.", done.stderr) == ["ib0, lo", "not-on-this-host"]
+
+
+def test_the_environment_reaches_every_rank_whole_and_no_command_line_or_log(jobs):
+    for job in [*JOBS_WITH_A_KEY, "mpi"]:
+        assert set(column(jobs, job, "password")) == {PASSWORD}, job
+    assert "hunter2" not in jobs.command_lines
+    assert "hunter2" not in jobs.log
+
+
+def test_a_remote_rank_starts_in_the_launchers_folder_whatever_its_name(jobs):
+    assert [Path(folder).name for folder in column(jobs, "odd folder", "folder")] == ["Ada's $HOME work"]
+
+
+def test_a_rank_left_in_the_launchers_environment_is_not_taken_for_the_new_ones(jobs):
+    assert column(jobs, "odd folder", "rank") == ["0"]
+
+
+def test_ssh_accepts_a_new_host_key_unless_told_not_to_and_never_a_changed_one(jobs):
+    assert column(jobs, "new host key", "host") == ["node"]
+    assert jobs.ranks["new host key, strict"] == jobs.ranks["changed host key"] == "refused"
+
+
+def test_a_rank_that_prints_other_bytes_than_utf_8_goes_on(horovod, tmp_path):
+    rank = ["sh", "-c", r"printf 'caf\351\n'; seq 100000"]
+    words = ["horovodrun", "--gloo", "-np", "1", "--output-filename", tmp_path, *rank]
+    done = horovod.run(*ONLY_LOOPBACK, *words, env={"HOME": tmp_path}, timeout=120)
+    assert done.stdout.endswith(":100000\n")
+    assert (tmp_path / "rank.0/stdout").read_text().startswith("[0]<stdout>:caf\\xe9\n")
+
+
+def test_a_job_ends_when_nothing_reads_its_output_any_more(horovod, tmp_path):
+    job = "horovodrun --gloo -np 2 seq 1000000 | head -n 1"
+    assert horovod.run(*ONLY_LOOPBACK, "sh", "-c", job, env={"HOME": tmp_path}, timeout=120).stdout.endswith(":1\n")

@@ -79,6 +79,16 @@ def test_horovod_has_its_patches_and_the_cves_that_they_resolve(environment):
     assert "gloo" not in components(sbom, "bundled")  # this build has none
 
 
+def test_a_build_with_gloo_records_the_hole_that_is_closed_in_it(environment):
+    plan = environment.manifest.plan
+    plan = plan.model_copy(update={"environment": plan.environment.model_copy(update={"gloo": True})})
+    environment.manifest = environment.manifest.model_copy(update={"plan": plan})
+    sbom = environment.sbom()
+    (hole,) = [each for each in sbom["vulnerabilities"] if each["id"] == "pytorch/gloo#509"]
+    assert hole["affects"] == [{"ref": components(sbom, "bundled")["gloo"]["bom-ref"]}]
+    assert hole["analysis"]["state"] == "resolved_with_pedigree"
+
+
 @pytest.mark.parametrize(
     ("channels", "url", "named"),
     [

@@ -39,6 +39,19 @@ def test_an_lstm_learns_from_token_ids_on_two_ranks_then_is_saved_loaded_and_app
     assert seen["store"] == ["intermediate_train_data.0", "intermediate_val_data.0", "runs"]
 
 
+def test_the_output_is_what_the_model_computed_whatever_the_labels_type(spark):
+    seen = outcome(spark, "lstm")
+    assert seen["outputs"] == pytest.approx(seen["by_hand"], abs=1e-5)
+    on_spark, by_hand = outcome(spark, "boolean_label")
+    assert on_spark == pytest.approx(by_hand, abs=1e-5)
+
+
+def test_what_cannot_work_says_so_and_names_what_does(spark):
+    *estimators, hdfs = outcome(spark, "unsupported")
+    assert [(kind, "horovod.spark.run" in text) for kind, text in estimators] == [("ImportError", True)] * 2
+    assert (hdfs[0], "folder" in hdfs[1]) == ("NotImplementedError", True)
+
+
 def test_arrays_vectors_and_class_labels_in_a_store_that_held_other_data(spark):
     seen = outcome(spark, "vectors")
     assert seen["shapes"] == [[-1, 2], [-1, 1], [-1, 2], [-1, 3], [-1, 2, 2]]

@@ -29,6 +29,10 @@ def test_spark(spark):
     assert_worked(spark["shipped"])
 
 
+def test_an_elastic_jobs_variables_stay_off_command_lines(spark):
+    assert spark["password"] == [["hunter2", True, False]]
+
+
 def test_what_spark_was_given_reaches_the_ranks(spark):
     assert spark["py_files"] == [["asked", 16, "data\n", 16]] * 2
 

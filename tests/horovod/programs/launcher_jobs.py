@@ -29,8 +29,9 @@ OPTIONS = {**SSH, "verbose": 2, "disable_cache": True, "start_timeout": 300}
 
 
 def identify():
-    key, token = map(os.environ.get, ["_HOROVOD_SECRET_KEY", "_HOROVOD_SECRET_TOKEN"])
-    return {"host": socket.gethostname(), "key": key, "token": token}
+    names = {"key": "_HOROVOD_SECRET_KEY", "token": "_HOROVOD_SECRET_TOKEN", "password": "LAB_PASSWORD"}
+    found = {what: os.environ.get(name) for what, name in (names | {"rank": "HOROVOD_RANK"}).items()}
+    return {"host": socket.gethostname(), "folder": os.getcwd(), **found}
 
 
 def count_ranks(library):
@@ -67,15 +68,34 @@ def run_with_jsrun():
         return horovod.run(identify, hosts="head:1", **OPTIONS)
 
 
-def run_without_stdin():
-    config = Path(".ssh/config")
-    config.write_text("StdinNull yes\n")
+def run_on_node(**ssh_files):
+    files = {Path.home() / ".ssh" / name: text for name, text in ssh_files.items()}
+    before = {path: path.read_text() if path.exists() else "" for path in files}
+    for path, text in files.items():
+        path.write_text(text + "\n")
     try:
         return horovod.run(identify, hosts="node:1", use_gloo=True, network_interfaces=["eth0"], **OPTIONS)
     except RuntimeError:
         return "refused"
     finally:
-        config.unlink()
+        for path, text in before.items():
+            path.write_text(text)
+
+
+def run_after_a_change_of_host_key():
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "earlier"], check=True)
+    return run_on_node(known_hosts=f"[node]:2222 {Path('earlier.pub').read_text()}")
+
+
+def run_in_an_odd_folder():
+    folder = Path("Ada's $HOME work")
+    folder.mkdir()
+    os.chdir(folder)
+    try:
+        with mock.patch.dict(os.environ, HOROVOD_RANK="7", HOROVOD_SIZE="8"):
+            return run_on_node()
+    finally:
+        os.chdir("..")
 
 
 def horovodrun(name, *words):
@@ -112,6 +132,7 @@ def watch_command_lines(seen):
 
 
 def main():
+    launch.SSH_ATTEMPTS = 1
     launch.mpi_built(verbose=True), launch.gloo_built(verbose=True)  # cached, for the forks too
     two_hosts = {"num_proc": 2, "hosts": "head:1,node:1", **OPTIONS}
     jobs = {
@@ -122,7 +143,11 @@ def main():
         "run mpi": lambda: horovod.run(identify, use_mpi=True, network_interfaces=["eth0"], **two_hosts),
         "run elastic": lambda: horovod.run(identify, min_num_proc=2, network_interfaces=["eth0"], **two_hosts),
         "run jsrun": run_with_jsrun,
-        "no stdin": run_without_stdin,
+        "no stdin": lambda: run_on_node(config="StdinNull yes"),
+        "odd folder": run_in_an_odd_folder,
+        "new host key": lambda: run_on_node(known_hosts=""),
+        "new host key, strict": lambda: run_on_node(known_hosts="", config="StrictHostKeyChecking yes"),
+        "changed host key": run_after_a_change_of_host_key,
     }
     for name, prefix in (word.split("=", 1) for word in sys.argv[1:]):
         jobs[name] = lambda prefix=prefix: run_with_mpi(prefix)

@@ -40,5 +40,5 @@ else:
     sums = [count_ranks()]
 host = socket.gethostname()
 key, token = map(os.environ.get, ["_HOROVOD_SECRET_KEY", "_HOROVOD_SECRET_TOKEN"])
-report = {"host": host, "sums": sums, "key": key, "token": token}
+report = {"host": host, "sums": sums, "key": key, "token": token, "password": os.environ.get("LAB_PASSWORD")}
 Path(f"{name}-{host}-{hvd.rank()}.json").write_text(json.dumps(report))

@@ -114,7 +114,9 @@ def usual(spark):
             "shapes": fitted.getInputShapes(),
             "train": losses(fitted, "train"),
             "validation": losses(fitted, "validation"),
-            "accuracy": sum(row.label == row.label__output for row in rows) / len(rows),
+            "accuracy": sum(row.label == round(row.label__output) for row in rows) / len(rows),
+            "outputs": [row.label__output for row in rows],
+            "by_hand": fitted.getModel()(torch.tensor([row.tokens for row in rows])).flatten().tolist(),
             "rows": len(rows),
             "same_weights": all(torch.equal(*pair) for pair in weights),
             "store": sorted(os.listdir("a store")),
@@ -140,6 +142,23 @@ def usual(spark):
             estimator(nn.Linear(10, 1), "a store", label_cols=[name], **options).fit(both) for name in both.columns[1:]
         ]
         return [losses(fitted, "train")[0] for fitted in fits]
+
+    @case
+    def boolean_label():
+        fitted = estimator(Classifier(), "store").fit(df.selectExpr("tokens", "label = 1 label"))
+        row = fitted.transform(df).first()
+        return [row.label__output, fitted.getModel()(torch.tensor([row.tokens])).item()]
+
+    @case
+    def unsupported():
+        attempts = ["import horovod.spark.keras", "import horovod.spark.lightning", "Store.create('hdfs:///store')"]
+        errors = []
+        for attempt in attempts:
+            try:
+                exec(attempt)
+            except Exception as error:
+                errors.append([type(error).__name__, str(error)])
+        return errors
 
     @case
     def same_second():

@@ -1,3 +1,4 @@
+import contextlib
 import io
 import os
 import shutil
@@ -5,6 +6,7 @@ import sys
 
 import estimator_cases
 import horovod.spark
+import psutil
 import reader_cases
 from cases import case
 from horovod.ship import ship
@@ -44,13 +46,22 @@ def usual(spark):
     def plain():
         said = io.StringIO()
         try:
-            horovod.spark.run(work, (Report("asked"),), num_proc=1, stderr=said)
+            with contextlib.redirect_stderr(said):
+                horovod.spark.run(work, (Report("asked"),), num_proc=1)
         except RuntimeError:
             return said.getvalue()
 
     @case
     def shipped():
         return summary(horovod.spark.run(ship(work), (Report("asked"),), num_proc=2))
+
+    @case
+    def password():
+        def look():
+            lines = [" ".join(process.info["cmdline"] or []) for process in psutil.process_iter(["cmdline"])]
+            return [os.environ["LAB_PASSWORD"], any("gloo_exec_fn" in line for line in lines), "hunter2" in str(lines)]
+
+        return horovod.spark.run_elastic(look, num_proc=1, env={"LAB_PASSWORD": "hunter2"})
 
     case(reader_cases.reader)
     estimator_cases.usual(spark)

@@ -43,7 +43,7 @@ def render_sbom(manifest: Manifest, parts: list[Part]) -> str:
     by_name = {(kind, name): component for (kind, _, name), component in components.items()}
     horovod = by_name["python", "horovod"]
     horovod.pedigree = _pedigree()
-    bom.vulnerabilities.update(_resolved_vulnerabilities(horovod))
+    bom.vulnerabilities.update(_resolved_vulnerabilities(horovod, by_name.get(("bundled", "gloo"))))
     bom.components.update(components.values())
 
     bom.register_dependency(build, [each for each in components.values() if each.scope != ComponentScope.EXCLUDED])
@@ -95,7 +95,7 @@ def _patch(name: str, path: Path) -> Patch:
     description = _description(path)
     purpose = description.rpartition("Purpose:")[2].strip()
     issue_type, title = _PURPOSES.get(purpose, IssueClassification.DEFECT), description.partition("\n")[0]
-    vulnerabilities = [IssueType(type=issue_type, id=cve, name=title) for cve in _resolved_by(path)]
+    vulnerabilities = [IssueType(type=issue_type, id=hole, name=title) for hole in _resolved_by(path)]
     return Patch(
         type=PatchClassification.UNOFFICIAL,
         diff=Diff(url=XsUri(f"recipes/horovod/patches/{name}")),
@@ -103,23 +103,25 @@ def _patch(name: str, path: Path) -> Patch:
     )
 
 
-def _resolved_vulnerabilities(horovod: Component) -> list[Vulnerability]:
+def _resolved_vulnerabilities(horovod: Component, gloo: Component | None) -> list[Vulnerability]:
     return [
         Vulnerability(
-            bom_ref=cve,
-            id=cve,
+            bom_ref=hole,
+            id=hole,
             analysis=VulnerabilityAnalysis(
                 state=ImpactAnalysisState.RESOLVED_WITH_PEDIGREE, detail=f"Resolved by {name}"
             ),
-            affects=[BomTarget(ref=str(horovod.bom_ref))],
+            affects=[BomTarget(ref=str(affected.bom_ref))],
         )
         for name, path in patches().items()
-        for cve in _resolved_by(path)
+        for hole in _resolved_by(path)
+        if (affected := gloo if "gloo" in hole else horovod)
     ]
 
 
 def _resolved_by(patch: Path) -> list[str]:
-    return re.findall(r"CVE-\d{4}-\d+", _description(patch))
+    """A hole in Gloo that has no CVE goes by the pull request that closed it there."""
+    return re.findall(r"CVE-\d{4}-\d+|pytorch/gloo#\d+", _description(patch))
 
 
 def _description(patch: Path) -> str:

@@ -14,7 +14,7 @@ from horovod.spark.torch.user_code import parcel_for
 from horovod.spark.torch.util import deserialize_fn, serialize_fn
 from pyspark.ml.linalg import DenseVector, VectorUDT
 from pyspark.sql import DataFrame, Row
-from pyspark.sql.types import BooleanType, DataType, DoubleType, FloatType, IntegralType, StructField, StructType
+from pyspark.sql.types import DataType, DoubleType, StructField, StructType
 
 _BATCH_ROWS = 256
 
@@ -47,10 +47,9 @@ def transform(fitted: Any, df: DataFrame) -> DataFrame:
 
 
 def _output_type(label: type[DataType], width: int) -> DataType:
-    """The label's, unless the model gives several numbers for a row, such as a score for each class."""
-    if width > 1 or not issubclass(label, DataType) or label.typeName() == "array":
-        return VectorUDT()
-    return label() if issubclass(label, (IntegralType, BooleanType, FloatType)) else DoubleType()
+    """A vector for a label that is one, or for several numbers, such as a score for each class."""
+    is_vector = width > 1 or not issubclass(label, DataType) or label.typeName() == "array"
+    return VectorUDT() if is_vector else DoubleType()
 
 
 def _predict(
@@ -73,8 +72,4 @@ def _outputs(model: torch.nn.Module, inputs: list[_Input], rows: list[Row]) -> l
 
 
 def _value(kind: DataType, numbers: list[float]) -> Any:
-    if isinstance(kind, VectorUDT):
-        return DenseVector(numbers)
-    if isinstance(kind, BooleanType):
-        return numbers[0] > 0.5
-    return round(numbers[0]) if isinstance(kind, IntegralType) else float(numbers[0])
+    return DenseVector(numbers) if isinstance(kind, VectorUDT) else float(numbers[0])

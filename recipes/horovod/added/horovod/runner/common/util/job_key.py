@@ -7,7 +7,6 @@ way, opens the HTTP store. It crosses the network in the clear, so it can sign n
 import copy
 import hmac
 import os
-import shlex
 from typing import Any
 
 from horovod.runner.common.util import codec, secret
@@ -63,22 +62,6 @@ def without_key(settings: Any) -> Any:
     public = copy.copy(settings)
     public.key = None
     return public
-
-
-def send_on_stdin(remote_shell: str) -> str:
-    """Pipe this shell's key and token into `remote_shell`, an ssh command that runs `receive_on_stdin`."""
-    # Unlike echo, printenv keeps the values out of the shell's trace.
-    return f"printenv {KEY_VARIABLE} {TOKEN_VARIABLE} | {remote_shell}"
-
-
-def receive_on_stdin(command: str) -> str:
-    """Run the simple command `command` with the key and token from standard input, under any login shell."""
-    script = (
-        f"read -r {KEY_VARIABLE} && read -r {TOKEN_VARIABLE} || "
-        '{ echo "Horovod: no job key arrived: the remote shell must forward standard input" >&2; exit 1; }; '
-        f'export {KEY_VARIABLE} {TOKEN_VARIABLE}; exec "$@"'
-    )
-    return f"sh -c {shlex.quote(script)} sh {command}"
 
 
 def token(key: bytes) -> str:
