@@ -89,7 +89,7 @@ def main() -> None:
     parser.add_argument("-k", default="", help="chooses tests, as for pytest")
     parser.add_argument("--gloo", action="store_true", help="in place of MPI")
     parser.add_argument("--timeout", type=int, default=1800, help="seconds for each file (default: 1800)")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     tests = options.checkout / "test"
     found = [f"{kind}/{path.name}" for kind in ("parallel", "single") for path in tests.glob(f"{kind}/test_*.py")]
     if not found or (set(options.files) - set(found)):

@@ -1,4 +1,7 @@
-"""Applies a unified diff like `patch -p1 --fuzz=0`, which a machine with only Python and a compiler lacks."""
+"""Applies a unified diff like `patch -p1 --fuzz=0`.
+
+A machine may have neither `patch` nor git, and patch-ng refuses a hunk that has only moved.
+"""
 
 from pathlib import Path
 
