@@ -41,7 +41,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(".draft")
-    with filelock.FileLock(path.with_name(".lock")):
+    with lock_at(path.with_name(".lock")):
         try:
             with errors_naming(path):
                 yield draft
@@ -62,11 +62,52 @@ def nearest_existing(path: Path) -> Path:
     return next(filter(os.path.exists, (path, *path.parents)))
 
 
+def lock_at(path: Path) -> filelock.BaseFileLock:
+    """Whoever can write to its folder can take it. The kernel drops the lock of a process that dies."""
+    return filelock.FileLock(path, mode=0o644 | path.parent.stat().st_mode & stat.S_IWGRP)
+
+
+@contextlib.contextmanager
+def readable_by_all() -> Iterator[None]:
+    """What this process and its children make in the block, whatever the user's umask."""
+    umask = os.umask(0o022)
+    os.umask(umask & 0o022)
+    try:
+        yield
+    finally:
+        os.umask(umask)
+
+
+def make_folder(path: Path) -> None:
+    """`mkdir -p` for what is published: whatever the umask, each new folder is as open as `open_to_all` makes it."""
+    for folder in reversed([each for each in (path, *path.parents) if not os.path.lexists(each)]):
+        folder.mkdir(exist_ok=True)
+        _open(folder, folder.parent.stat())
+
+
 def open_to_all(folder: Path) -> None:
-    """`chmod -R a+rX`. Files copied from a cache keep the permissions that they had there, whatever the umask."""
+    """`chmod -R a+rX`; and if a group of admins shares the folder above, they can change and delete this one too.
+
+    Files copied from a cache keep the permissions that they had there, whatever the umask.
+    """
+    above = folder.parent.stat()
     for parent, _, files in os.walk(folder):
         for path in (parent, *(os.path.join(parent, name) for name in files)):
-            mode = os.lstat(path).st_mode
-            wanted = mode | (0o555 if mode & stat.S_IXUSR else 0o444)
-            if wanted != mode:
-                os.chmod(path, wanted)
+            _open(path, above)
+
+
+def _open(path: str | Path, above: os.stat_result) -> None:
+    status = os.lstat(path)
+    wanted = status.st_mode | (0o555 if status.st_mode & stat.S_IXUSR else 0o444)
+    if stat.S_ISDIR(status.st_mode) and above.st_mode & (stat.S_IWGRP | stat.S_ISVTX) == stat.S_IWGRP:
+        with contextlib.suppress(PermissionError):  # this user isn't in that group
+            os.chown(path, -1, above.st_gid)
+            wanted |= stat.S_IWGRP | stat.S_ISGID
+    if wanted != status.st_mode:
+        os.chmod(path, wanted)
+
+
+def size_on_disk(path: Path) -> int:
+    """The bytes that deleting it frees: a file with another hard link stays."""
+    files = [path, *(Path(parent, name) for parent, _, names in os.walk(path) for name in names)]
+    return sum(status.st_blocks * 512 for status in map(os.lstat, files) if status.st_nlink == 1)

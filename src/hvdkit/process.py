@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pwd
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -64,6 +65,13 @@ def variables_set(variables: Environ) -> Iterator[None]:
         for name in variables:
             del os.environ[name]
         os.environ.update(before)
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:  # an account that has been closed
+        return str(uid)
 
 
 def kill_tree(pid: int) -> None:

@@ -78,17 +78,17 @@ def test_skipped_ranks_are_on_record(story, published):
 
 def test_going_back_and_removing(story, published):
     assert loads(published) == str(story.changed.folder)
-    assert "Switch first" in refusal("remove", story.changed.module, "--yes", *at(published))
+    assert "Switch first" in refusal("remove", story.changed.module, "--yes", "--force", *at(published))
     hvdkit("default", published.module, "--previous", *at(published))
     assert loads(published) == str(published.folder)
 
     assert hvdkit("remove", story.changed.module, *at(published), input="\n", check=False).returncode == 1
     assert story.changed.folder.exists()
-    hvdkit("remove", story.changed.module, *at(published), input="y\n")
+    hvdkit("remove", story.changed.module, "--force", *at(published), input="y\n")
     assert not story.changed.folder.exists()
 
     (published.prefix / "builds" / "notes").mkdir()
-    hvdkit("remove", "horovod", "--yes", *at(published))
+    hvdkit("remove", "horovod", "--yes", "--force", *at(published))
     assert loads(published) == str(story.other.folder)
     assert {path.name for path in (published.prefix / "builds").iterdir()} == {"notes", story.other.folder.name}
     assert [build["module"] for build in hvdkit_json("list", *at(published))["builds"]] == [story.other.module]

@@ -4,6 +4,7 @@ import pytest
 
 from hvdkit.probe.virtual_environment import RECORD_NAME, ExtendedEnvironment
 from support.commands import hvdkit, hvdkit_json, refusal
+from support.published import delete
 
 
 @pytest.fixture
@@ -65,7 +66,7 @@ def test_a_prefix_on_the_command_line_wins_over_a_module_from_another(builds, pr
 
 def test_a_build_that_is_gone_is_not_replaced_in_silence(builds, prefix, tmp_path):
     mine = on_top_of(builds[1], tmp_path / "mine")
-    prefix.remove(builds[1])
+    delete(prefix, builds[1])
     assert "load it again" in refusal("job", "--", "true", env={"HVDKIT_BUILD": builds[1].folder})
     assert "hvdkit doctor --python" in refusal("job", "--", "true", env={"VIRTUAL_ENV": mine})
 

@@ -82,7 +82,7 @@ def test_without_a_scheduler_the_modules_paths_lead_to_the_copy(publish, prefix,
     listed = run("bash", input=script, env={"TMPDIR": tmp_path / "a disk & more"}).stdout
     assert listed.startswith(f"{tmp_path}/a disk & more/hvdkit-")
     assert not list((tmp_path / "a disk & more").iterdir())
-    hvdkit("remove", manifest.module, "--yes", "--prefix", prefix.path)
+    hvdkit("remove", manifest.module, "--yes", "--force", "--prefix", prefix.path)
     assert not list(prefix.path.glob("archives/*.tar"))
 
 

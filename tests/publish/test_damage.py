@@ -7,11 +7,7 @@ import shutil
 import pytest
 
 from support.commands import hvdkit, hvdkit_json
-
-
-@pytest.fixture
-def at(prefix):
-    return ["--prefix", prefix.path]
+from support.published import delete
 
 
 def loads(prefix, name):
@@ -33,11 +29,11 @@ def test_a_live_build_with_a_damaged_manifest_can_be_left_and_removed(publish, p
 
     listed = hvdkit("list", *at)
     assert any(live.build in line and "live, damaged" in line for line in listed.stdout.splitlines())
-    assert "Switch first" in hvdkit("remove", live.build, "--yes", *at, check=False).stderr
+    assert "Switch first" in hvdkit("remove", live.build, "--yes", "--force", *at, check=False).stderr
     assert hvdkit_json("default", live.module, "--previous", *at)["previous"] == live.build
     assert loads(prefix, live.module) == earlier.folder
     assert live.folder.exists()
-    hvdkit("remove", live.build, "--yes", *at)
+    hvdkit("remove", live.build, "--yes", "--force", *at)
     assert list(prefix.builds.iterdir()) == [earlier.folder]
     assert not list(prefix.modulepath.glob(f"{live.build}*"))
 
@@ -45,7 +41,7 @@ def test_a_live_build_with_a_damaged_manifest_can_be_left_and_removed(publish, p
 def test_a_module_goes_with_its_damaged_builds(publish, prefix, at):
     live, _ = publish(), publish()
     (live.folder / "manifest.json").write_text("{")
-    assert len(hvdkit_json("remove", live.module, "--yes", *at)["removed"]) == 2
+    assert len(hvdkit_json("remove", live.module, "--yes", "--force", *at)["removed"]) == 2
     assert not [*prefix.builds.iterdir(), *prefix.modulepath.glob("horovod/*")]
 
 
@@ -60,9 +56,9 @@ def test_the_next_install_keeps_a_build_without_a_manifest(publish, prefix):
 
 
 def test_what_an_interrupted_install_left_is_cleared(prefix):
-    with prefix.locked():
+    with prefix.installing():
         folder = prefix.new_folder("horovod/0.28.1-pytorch-openmpi")
-    with prefix.locked():
+    with prefix.installing():
         assert not folder.exists()
 
 
@@ -96,15 +92,15 @@ def test_a_remove_that_is_killed_at_any_step_leaves_nothing_that_loads_but_doesn
             for name in ("unlink", "rmdir", "rename", "replace"):
                 patch.setattr(os, name, counted(getattr(os, name), steps))
             try:
-                prefix.remove(build)
+                delete(prefix, build)
                 break
             except Killed:
                 pass
         assert {path for path in files if path.exists()} in (files, set())
         assert all(link.exists() for link in prefix.modulepath.glob("horovod/[0-9]*"))
-        with prefix.locked():
-            if build.folder.exists():
-                prefix.remove(build)
+        prefix.tidy()
+        if build.folder.exists():
+            delete(prefix, build)
         assert not list(prefix.builds.iterdir())
         shutil.rmtree(prefix.path)
     assert last_step > 10
@@ -115,7 +111,7 @@ def test_removing_the_target_of_an_interrupted_switch_leaves_lmod_a_module(publi
     for_lmod = prefix.modulepath / f"{live.module}.lua"
     for_lmod.unlink()
     for_lmod.symlink_to(other.folder / "modulefile.lua")
-    prefix.remove(other)
+    delete(prefix, other)
     assert for_lmod.resolve() == live.folder / "modulefile.lua"
 
 

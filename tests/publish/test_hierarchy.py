@@ -71,6 +71,7 @@ def test_a_build_from_before_the_hierarchy_still_loads_and_can_be_gone_back_to(s
     # As the first release left it: in Tcl only, and in no MPI's folder.
     for path in [*prefix.path.rglob("*.lua"), *prefix.path.glob("hierarchy/*"), *site.folders["MPICH/4"].glob("*/*")]:
         path.unlink()
+    prefix.lifecycle.path.unlink()
     site.build("mpich", "pytorch")
     assert site.loads("module load horovod; echo $LMOD_FAMILY_MPI", prefix.modulepath).startswith("MPICH")
     prefix.switch(site.build("mpich"))
@@ -86,9 +87,9 @@ def test_default_and_remove_keep_the_entries_right(site):
     assert site.loads(load) == second.folder.name
     site.hvdkit("default", pytorch.module)
     assert site.loads(load) == pytorch.folder.name
-    site.hvdkit("remove", pytorch.module, "--yes")
+    site.hvdkit("remove", pytorch.module, "--yes", "--force")
     assert site.loads(load) == second.folder.name
-    site.hvdkit("remove", second.module, "--yes")
+    site.hvdkit("remove", second.module, "--yes", "--force")
     assert not list((site.folders["MPICH/4"] / "horovod").iterdir())
 
 
@@ -100,7 +101,7 @@ def test_the_sites_own_horovod_modules_are_left_alone(site, caplog):
     assert "is not from this prefix" in caplog.text
     assert site.loads("module load GCC MPICH horovod/0.28.1-pytorch") == pytorch.folder.name
     for module in (tensorflow.module, pytorch.module):
-        site.hvdkit("remove", module, "--yes")
+        site.hvdkit("remove", module, "--yes", "--force")
     assert site.loads("module load GCC MPICH horovod") == "theirs"
 
 

@@ -28,7 +28,7 @@ def test_commands_and_flags_remain(command):
         ("job", ["job", "--prefix=prefix", "--", "true"], 0),
         ("report", ["report", "--prefix=prefix"], 0),
         ("default", ["default", MODULE, "--previous", "--prefix=prefix"], 0),
-        ("remove", ["remove", EARLIER_BUILD, "--yes", "--prefix=prefix"], 0),
+        ("remove", ["remove", EARLIER_BUILD, "--yes", "--force", "--prefix=prefix"], 0),
         ("tune --forget", ["tune", "--partition=cpu", "--forget", "--prefix=prefix"], 0),
         ("verify --dry-run", ["verify", "--local", "--dry-run", "--prefix=prefix"], 0),
         ("explain", ["explain", "job.out"], 1),

@@ -14,7 +14,16 @@ from hvdkit.site.file import load_site
 from hvdkit.site.model import Site
 from support.commands import ROOT, hvdkit, hvdkit_json, run
 from support.machine import MODULE_TOOLS, in_module_shell
-from support.released import COMMIT, EARLIER_BUILD, LIVE_BUILD, MODULE, STORED, assert_has_released_keys, key_paths
+from support.released import (
+    COMMITS,
+    EARLIER_BUILD,
+    LIVE_BUILD,
+    MODULE,
+    STORED,
+    assert_has_released_keys,
+    key_paths,
+    restore_prefix_0_2,
+)
 
 
 def assert_kept(stored, opened):
@@ -75,7 +84,7 @@ def test_its_module_loads_and_rolls_back(old_prefix, tool):
     assert loaded() == LIVE_BUILD
     hvdkit("default", MODULE, "--previous", "--prefix", old_prefix)
     assert loaded() == EARLIER_BUILD
-    hvdkit("remove", LIVE_BUILD, "--yes", "--prefix", old_prefix)
+    hvdkit("remove", LIVE_BUILD, "--yes", "--force", "--prefix", old_prefix)
     assert loaded() == EARLIER_BUILD
 
 
@@ -86,12 +95,24 @@ def test_its_build_verifies(old_prefix_with_horovod):
 
 
 @pytest.mark.matrix
-def test_a_build_that_the_release_really_compiles_verifies_and_is_repeated(scratch):
+@pytest.mark.parametrize("commit", COMMITS)
+def test_a_build_that_the_release_really_compiles_verifies_and_is_repeated(scratch, commit):
     run("git", "clone", "--no-checkout", ROOT, scratch / "release")
-    run("git", "checkout", COMMIT, cwd=scratch / "release")
+    run("git", "checkout", commit, cwd=scratch / "release")
     at = ["--prefix", scratch / "prefix"]
     old = json.loads(run(scratch / "release/scripts/hvdkit", "install", "pytorch", "--json", *at).stdout)
     assert hvdkit_json("verify", *at)["passed"]
     new = hvdkit_json("install", "--like", old["build"], *at)
     hvdkit("default", new["build"], "--force", *at)
     assert hvdkit_json("default", old["module"], "--previous", *at)["build"] == old["build"]
+    assert hvdkit_json("verify", old["build"], "--only=correctness", *at)["passed"]
+
+
+def test_the_second_releases_build_verifies_before_and_after_its_migration(horovod, scratch):
+    prefix = Prefix(restore_prefix_0_2(scratch))
+    for build in prefix.builds_of(MODULE):
+        (build.folder / "env").symlink_to(horovod.folder / "env")
+    at = ["--prefix", prefix.path]
+    assert hvdkit_json("verify", MODULE, "--local", "--only=correctness,pytorch", *at)["passed"]
+    earlier = hvdkit_json("default", MODULE, "--previous", *at)["build"]
+    assert hvdkit_json("verify", earlier, "--local", "--only=correctness,pytorch", *at)["passed"]

@@ -18,6 +18,7 @@ from hvdkit.results.verdict import record
 from hvdkit.site.model import Site
 from support.commands import ROOT, hvdkit, hvdkit_json, refusal, run
 from support.generated import MODULE, judged_run
+from support.published import delete
 from support.stored import FIRST_NIGHT, night
 
 PROMTOOL = os.environ.get("HVDKIT_TEST_PROMTOOL") or shutil.which("promtool")
@@ -110,7 +111,7 @@ def test_the_rules_fire_on_what_hvdkit_writes_and_on_nothing_else(publish, prefi
     unmet = Check(name="history", result="fail", reason="required, but skipped: no earlier run")
     record(results, night(builds["new"], 0).model_copy(update={"checks": [unmet]}))
     record(results, night(publish(module=builds["fine"].module), 0, {"training": "fail"}))  # a candidate
-    prefix.remove(builds["removed"])
+    delete(prefix, builds["removed"])
     tested = {"partition": "cpu", "time": FIRST_NIGHT}
     suspect = NodeStatus(node="n2", state="suspect", fault="slow link", **tested)
     record_nodes(results, [NodeStatus(node="n1", state="healthy", **tested), suspect])

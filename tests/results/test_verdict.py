@@ -12,6 +12,7 @@ from hvdkit.results.verdict import build_verdict, record, rerun_command, verdict
 from hvdkit.site.model import Site
 from support.commands import hvdkit, hvdkit_json
 from support.generated import judged_run
+from support.published import delete
 from support.stored import FIRST_NIGHT, night
 
 SCALING = "synthetic-scaling:pytorch"
@@ -186,7 +187,7 @@ def test_a_module_that_failed_and_was_removed_leaves_no_red(publish, prefix, res
     kept, removed = publish(), publish(module="horovod/0.28.1-removed")
     record(results, night(kept, 1))
     record(results, night(removed, 1, {SCALING: "fail"}))
-    prefix.remove(removed)
+    delete(prefix, removed)
     assert {row["module"]: row["live"] for row in reported()} == {kept.module: True, removed.module: False}
     above_the_table = (tmp_path / "report").read_text().partition("Modules × checks")[0]
     assert "1 passed" in above_the_table and "badge fail" not in above_the_table

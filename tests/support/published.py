@@ -15,10 +15,15 @@ from hvdkit.site.file import load_site
 from hvdkit.site.model import Site
 from hvdkit.spec.options import BuildOptions
 from hvdkit.spec.spec import Spec
+from support.commands import hvdkit
 
 
 def resolved(site, **options):
     return resolve(site, Spec().with_options(BuildOptions(**options)), Places())
+
+
+def delete(prefix, build):
+    hvdkit("remove", build.build, "--yes", "--force", "--prefix", prefix.path)
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +47,7 @@ def publish(default_build, prefix):
         """With `options`, it is planned for the site file in the prefix. `changes` replace parts of the plan."""
         site = Site() if options is None else load_site(prefix.path / "site.toml")
         build = default_build if options is None else resolved(site, **options)
-        with prefix.locked():
+        with prefix.installing():
             folder = prefix.new_folder(changes.get("module", build.plan.module))
             run_env = [assign("HVDKIT_BUILD", folder, ""), *([] if options is None else build.plan.run_env[1:])]
             planned = build.plan.model_copy(update={"run_env": run_env, **changes})

@@ -1,13 +1,16 @@
-"""What release 0.1.0 offered and stored. That release wrote `tests/released/interface.yml` and `stored/` itself."""
+"""What the releases offered and stored. They wrote `tests/released/interface.yml` and `stored/` themselves."""
 
+import json
 import os
 import shutil
+from pathlib import Path
 
 import yaml
 
+from hvdkit.probe.checksums import checksums_of, write_checksums
 from support.commands import ROOT
 
-COMMIT = "f125e5a"
+COMMITS = ["f125e5a", "6653940"]
 STORED = ROOT / "tests" / "released" / "stored"
 INTERFACE = yaml.safe_load((STORED.parent / "interface.yml").read_text())
 
@@ -24,6 +27,30 @@ def restore_prefix(folder):
     for second, mark in enumerate(sorted(folder.glob("was-live/*"))):  # git keeps no times, and these give the order
         os.utime(mark, (second, second))
     return folder
+
+
+def restore_prefix_0_2(root):
+    """As `root/horovod`: two builds of a stack, the newer one live, and one build in the user's `root/venv`.
+
+    The stack's builds lack their `env`, and the virtual environment has only a stand-in for Horovod.
+    """
+    prefix = shutil.copytree(STORED / "prefix-0.2", root / "horovod", symlinks=True)
+    (prefix / "usage").mkdir(0o755)
+    for path in prefix.rglob("*"):
+        if path.is_file() and not path.is_symlink():
+            path.write_text(path.read_text().replace("/sw/", f"{root}/"))
+    for build in prefix.glob("builds/*"):
+        manifest = json.loads((build / "manifest.json").read_text())
+        files = [*build.glob("activate.*"), *build.glob("module*")]
+        if manifest["spec"]["python"]:
+            packages = Path(manifest["plan"]["environment"]["site_packages"])
+            label = f"horovod-{manifest['python_packages']['horovod']}.dist-info/METADATA"
+            for path in (packages / "horovod/__init__.py", packages / label, root / "venv/bin/horovodrun"):
+                path.parent.mkdir(parents=True)
+                path.write_text("# of 0.2")
+            files.append(packages / "horovod/__init__.py")
+        write_checksums(build, checksums_of(files))
+    return prefix
 
 
 def key_paths(data, parent=""):

@@ -27,10 +27,11 @@ class User:
         path.mkdir(mode=0o700)
         return self.own(path)
 
-    def command(self, *words, env=None):
+    def command(self, *words, env=None, groups=None):
         """With none of the tests' own variables."""
         account = pwd.getpwnam(self.name)
-        become = ["setpriv", f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups"]
+        become = ["setpriv", f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}"]
+        become.append(f"--groups={groups}" if groups else "--clear-groups")
         variables = [f"{key}={value}" for key, value in (self.env | (env or {})).items() if value is not None]
         return [*(become if os.geteuid() == 0 else []), "env", "-i", *variables, *words]
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from hvdkit.cli import options
-from hvdkit.cli.findings import describe_error
+from hvdkit.cli.findings import for_each
 from hvdkit.cli.output import say, show_json
-from hvdkit.errors import HvdkitError, InputError
+from hvdkit.errors import InputError
 from hvdkit.spec.options import BuildOptions, GpuMode
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ Like = Annotated[
     str | None,
     Option(metavar="BUILD|MANIFEST", help="Repeat that build, with the same packages. Other options override its own."),
 ]
+Fresh = Annotated[bool, Option("--fresh", help="Don't keep the options that the module's live build was made with.")]
 
 
 def with_build_options(leave_out: Iterable[str] = ()) -> Callable[[Command], Command]:
@@ -81,13 +82,21 @@ def requests(
     prefix: Path | None = None,
     cache_dir: Path | None = None,
     build_dir: Path | None = None,
+    *,
+    publishes: bool = False,
+    fresh: bool = False,
     **how: Any,
 ) -> list["Request"]:
-    """One request for each MPI that was asked for. `how` holds further fields of `Request`."""
+    """One request for each MPI that was asked for. `how` holds further fields of `Request`.
+
+    A command that `publishes` in the prefix, or prepares that, keeps a module's options unless it starts `fresh`.
+    """
     from hvdkit.install.like import find_earlier_build, repeat
     from hvdkit.install.pins import Pins
     from hvdkit.install.request import Request
+    from hvdkit.install.upgrade import with_kept_options
     from hvdkit.plan.resolve import examine_python
+    from hvdkit.probe.virtual_environment import build_of
     from hvdkit.publish.prefix import Prefix
     from hvdkit.site.file import find_site
     from hvdkit.site.folders import Folders
@@ -97,6 +106,9 @@ def requests(
 
     site = find_site(site_file, prefix)
     folders = Folders.choose(site, prefix, cache_dir, build_dir)
+    if publishes and build.python and not build.stack and (under := build_of(build.python.parents[1])):
+        say(f"{build.python} belongs to the build {under}, which never changes. This makes a new build like it.")
+        build, like = dataclasses.replace(build, python=None), like or str(under)
     earlier = find_earlier_build(like, Prefix(folders.prefix)) if like else None
     if earlier and site.file is None:
         site = earlier.site_at_hand()
@@ -107,6 +119,7 @@ def requests(
         if earlier:
             spec, pins = repeat(earlier, site, given, how.get("upgrade", False))
         else:
+            given = with_kept_options(site, Prefix(folders.prefix), given) if publishes and not fresh else given
             spec, pins = Spec().with_options(given), Pins()
         if (
             spec.python
@@ -126,20 +139,7 @@ def folder_for(request: "Request", requests: list["Request"], output: Path | Non
 def for_each_mpi(
     requests: list["Request"], work: Callable[["Request"], dict[str, object]], json: bool, key: str, mpi: str | None
 ) -> None:
-    """With `--mpi all`, one failure doesn't stop the others."""
-    if (mpi or "").lower() != "all":
-        result = work(requests[0])
-        if json:
-            show_json(result)
-        return
-    results, failures = [], []
-    for request in requests:
-        try:
-            results.append(work(request))
-        except (HvdkitError, OSError) as error:
-            failures.append({"mpi": request.spec.mpi, **describe_error(error)})
-    if json:
-        show_json({**(results[0] if results else {}), key: results, "failed": failures})
-    if failures:
-        say(f"{len(failures)} of {len(requests)} failed: {', '.join(str(failure['mpi']) for failure in failures)}")
-        raise Exit(1)
+    if (mpi or "").lower() == "all":
+        for_each({str(request.spec.mpi): request for request in requests}, work, json, key, "mpi")
+    elif (result := work(requests[0])) and json:
+        show_json(result)

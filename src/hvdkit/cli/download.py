@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument
 
 from hvdkit.cli import options
-from hvdkit.cli.build_options import Like, requests, with_build_options
+from hvdkit.cli.build_options import Fresh, Like, requests, with_build_options
 from hvdkit.cli.output import show, show_json
 from hvdkit.errors import InputError
 from hvdkit.spec.options import BuildOptions
@@ -17,6 +17,7 @@ def download(
         Path | None, Argument(metavar="DIR", help="Where to put the packages. One folder can hold several stacks.")
     ] = None,
     like: Like = None,
+    fresh: Fresh = False,
     site: options.SiteFile = None,
     prefix: options.PrefixDir = None,
     cache_dir: options.CacheDir = None,
@@ -42,7 +43,7 @@ def download(
         folder, build = Path(build.stack), replace(build, stack=None)
     if folder is None:
         raise InputError("Give a stack (or --like) and a folder, as in: hvdkit download tensorflow bundle")
-    download(requests(build, like, site, prefix, cache_dir, build_dir), absolute(folder))
+    download(requests(build, like, site, prefix, cache_dir, build_dir, publishes=True, fresh=fresh), absolute(folder))
     if json:
         show_json({"folder": absolute(folder)})
     else:

@@ -26,6 +26,9 @@ def extend(
         list[str] | None, Option("-e", "--editable", metavar="PROJECT", help="A project, used from where it is.")
     ] = None,
     kernel: Annotated[bool, Option("--kernel", help="Also register it with Jupyter.")] = False,
+    move: Annotated[
+        bool, Option("--move", help="Make it again, with its packages, on its build's successor or on --module.")
+    ] = False,
     module: Annotated[
         str | None,
         Option(
@@ -45,6 +48,7 @@ def extend(
     Examples:
       hvdkit extend ~/envs/train pandas -r requirements.txt
       . ~/envs/train/bin/activate
+      hvdkit extend ~/envs/train --move
     """
     import os
     import shlex
@@ -61,12 +65,12 @@ def extend(
     folder = absolute(folder)
     check_folder(folder)
     arguments = [*_pip_arguments(packages or [], requirement or [], editable or []), *(["ipykernel"] if kernel else [])]
-    found_site, manifest = _build_to_extend(folder, site, prefix, module)
+    found_site, manifest = (_build_to_move_to if move else _build_to_extend)(folder, site, prefix, module)
     if folder.resolve().is_relative_to(manifest.folder.parent):
         raise InputError(f"{folder} is among the prefix's builds, which never change. Name a folder of your own.")
     cache = Folders.choose(Site(), cache=cache_dir).cache  # the site file's cache is the admin's
     journal = Journal(cache / "logs" / f"extend-{os.getpid()}.log")
-    added = extend(folder, manifest, arguments, Sources(cache, found_site.mirrors), journal)
+    added = extend(folder, manifest, arguments, Sources(cache, found_site.mirrors), journal, move)
     journal.path.unlink(missing_ok=True)
     registered = register_kernel(folder) if kernel else None
     activate = folder / "bin/activate"
@@ -75,7 +79,7 @@ def extend(
         show_json({**where, "added": added, "kernel": registered})
         return
     show(f"{folder} lies on top of {manifest.build}.")
-    if arguments:
+    if arguments or move:
         show(f"Added: {', '.join(f'{name} {version}' for name, version in sorted(added.items())) or 'nothing new'}")
     if registered:
         show(f"Jupyter's kernel: {registered.name}")
@@ -123,8 +127,29 @@ def _build_to_extend(
         manifest = read_manifest(record.build_folder / "manifest.json")
         site, its_prefix = options.open_prefix(site_file, record.build_folder.parents[1])
         if module and its_prefix.find(module).build != manifest.build:
-            raise InputError(f"{folder} lies on top of {manifest.build}. For {module}, name a new folder.")
+            raise InputError(
+                f"{folder} lies on top of {manifest.build}. For {module}, add --move, or name a new folder."
+            )
     else:
         site, in_use = options.open_build_in_use(site_file, prefix, module)
         manifest = in_use.manifest
-    return site if site.file else manifest.site_at_hand(), manifest
+    return options.site_for(site, manifest), manifest
+
+
+def _build_to_move_to(
+    folder: Path, site_file: Path | None, prefix: Path | None, module: str | None
+) -> tuple["Site", "Manifest"]:
+    from hvdkit.probe.virtual_environment import read_extended
+    from hvdkit.publish.build_folders import BuildFolders
+
+    if not (record := read_extended(folder)):
+        raise InputError(f"--move: `hvdkit extend` has made no environment in {folder}.")
+    site, store = options.open_prefix(site_file, prefix or record.build_folder.parents[1])
+    old = BuildFolders(store.path).read(record.build_folder)
+    if not module:
+        is_current = store.is_live(old) and not store.is_retired(old)
+        if not (successor := old if is_current else store.successor(old)):
+            raise InputError(f"{old.build} has no successor. Name a module with --module; `hvdkit list` shows them.")
+        module = successor.build
+    manifest = store.find(module)
+    return options.site_for(site, manifest), manifest

@@ -2,7 +2,10 @@
 
 import dataclasses
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from typer import Exit
 
 from hvdkit.cli.output import say, show, show_json
 from hvdkit.diagnose.finding import Finding, has_fault
@@ -73,3 +76,23 @@ def fail(error: HvdkitError | OSError, as_json: bool) -> int:
     if as_json:
         show_json(described)
     return error.exit_code if isinstance(error, HvdkitError) else 1
+
+
+Item = TypeVar("Item")
+
+
+def for_each(
+    items: Mapping[str, Item], work: Callable[[Item], dict[str, object]], json: bool, key: str, kind: str
+) -> None:
+    """One failure doesn't stop the others. The JSON lists the results under `key`, and names a failure under `kind`."""
+    results, failures = [], []
+    for name, item in items.items():
+        try:
+            results.append(work(item))
+        except (HvdkitError, OSError) as error:
+            failures.append({kind: name, **describe_error(error)})
+    if json:
+        show_json({**(results[0] if results else {}), key: results, "failed": failures})
+    if failures:
+        say(f"{len(failures)} of {len(items)} failed: {', '.join(str(failure[kind]) for failure in failures)}")
+        raise Exit(1)

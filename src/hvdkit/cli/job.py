@@ -105,6 +105,8 @@ def job(
         pinned=in_use.from_shell,
     )
     build.prefix.usage.note(build.manifest.build, JOB_SCRIPT)
+    if in_use.environment:
+        build.prefix.usage.note_environment(build.manifest.build, in_use.environment)
     if json:
         runs = {"build": build.manifest.build, "environment": in_use.environment}
         where = {"scheduler": plan.scheduler.name, "partition": plan.partition, **runs}

@@ -38,8 +38,10 @@ def list_modules(
     results = Results(found, store, of=readable(builds))
     standings = [build_standing(results, build) for build in builds]
     described = [_describe(store, build, standing) for build, standing in zip(builds, standings, strict=True)]
-    last_uses = store.usage.last_uses()
+    last_uses, environments = store.usage.last_uses(), store.usage.environments()
     for build in described:
+        on_top = [each for each in environments if each.build == build["build"]]
+        build["environments"] = [{"folder": each.folder, "user": each.user, "seen": each.seen} for each in on_top]
         use = last_uses.get(build["build"])
         build["last_use"] = use and {"time": use.time.isoformat(timespec="seconds"), "user": use.user, "job": use.job}
     if json:
@@ -50,6 +52,7 @@ def list_modules(
     for build, standing in zip(described, standings, strict=True):
         state = ["live" if build["live"] else "not live"]
         state += ["damaged" if build["damaged"] else standing_text.in_a_word(standing)]
+        state += [f"retired {build['retired'][:10]}"] if build["retired"] else []
         state += ["default"] if build["default"] else []
         state += ["audit skipped the ranks"] if build["ranks"] == "skipped" else []
         use = last_uses.get(build["build"])
@@ -57,6 +60,12 @@ def list_modules(
         times = [standing_text.last_run(standing), last_used]
         rows.append([build["module"], build["build"], ", ".join(state), *times, build["summary"]])
     show_table(rows)
+    if environments:
+        show()
+        on_top_rows = [
+            [str(each.folder), each.user, each.build, "" if each.seen else "may be gone"] for each in environments
+        ]
+        show_table([["ENVIRONMENT", "OWNER", "ON TOP OF", ""], *on_top_rows])
     for standing in standings:
         if lines := standing_text.problem_lines(standing):
             show("\n  ".join([f"\n{standing.build}:", *lines]))
@@ -69,11 +78,13 @@ def _describe(store: "Prefix", build: "Build", standing: "BuildStanding") -> dic
     from hvdkit.publish.render import summary
 
     manifest = build if isinstance(build, Manifest) else None
+    retired = store.lifecycle.of(build.build).retired
     return {
         "module": build.module,
         "build": build.build,
         "live": store.is_live(build),
         "default": store.is_live(build) and build.module == store.default(),
+        "retired": retired and retired.astimezone().isoformat(timespec="seconds"),
         "ranks": manifest and manifest.audit.ranks,
         "damaged": manifest is None,
         "verified": standing.verified and manifest is not None,

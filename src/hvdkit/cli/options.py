@@ -4,16 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
-from typer import Argument, Option
+from typer import Option
 
 from hvdkit.errors import InputError
 
 if TYPE_CHECKING:
+    from hvdkit.publish.build_folders import Build
     from hvdkit.publish.in_use import BuildInUse
     from hvdkit.publish.prefix import Prefix
     from hvdkit.site.model import Site
-
-Module = Annotated[str, Argument(metavar="MODULE", help="A module or a build, as `hvdkit list` shows it.")]
 
 SiteFile = Annotated[Path | None, Option("--site", metavar="FILE", help="The site file. Also $HVDKIT_SITE.")]
 PrefixDir = Annotated[Path | None, Option("--prefix", metavar="DIR", help="Where modules live. Also $HVDKIT_PREFIX.")]
@@ -33,6 +32,13 @@ def open_prefix(site_file: Path | None, prefix: Path | None) -> tuple["Site", "P
 
     site = find_site(site_file, prefix)
     return site, Prefix(Folders.choose(site, prefix).prefix)
+
+
+def site_for(site: "Site", build: "Build") -> "Site":
+    """If no site file was found, the one that the build was made with."""
+    from hvdkit.publish.manifest import Manifest
+
+    return build.site_at_hand() if site.file is None and isinstance(build, Manifest) else site
 
 
 def open_build_in_use(site_file: Path | None, prefix: Path | None, module: str | None) -> tuple["Site", "BuildInUse"]:

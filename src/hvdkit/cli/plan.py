@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
 from hvdkit.cli import options
-from hvdkit.cli.build_options import Like, for_each_mpi, requests, with_build_options
+from hvdkit.cli.build_options import Fresh, Like, for_each_mpi, requests, with_build_options
 from hvdkit.cli.output import say, show, show_table
 from hvdkit.spec.options import BuildOptions
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 def plan(
     build: BuildOptions,
     like: Like = None,
+    fresh: Fresh = False,
     site: options.SiteFile = None,
     prefix: options.PrefixDir = None,
     json: options.Json = False,
@@ -24,7 +25,8 @@ def plan(
       hvdkit plan tensorflow-cuda12 --mpi intelmpi --cuda-arch 80,90
     """
 
-    for_each_mpi(requests(build, like, site, prefix), lambda request: _report(request, json), json, "plans", build.mpi)
+    wanted = requests(build, like, site, prefix, publishes=True, fresh=fresh)
+    for_each_mpi(wanted, lambda request: _report(request, json), json, "plans", build.mpi)
 
 
 def _report(request: "Request", json: bool) -> dict[str, object]:

@@ -1,85 +1,112 @@
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Option
 
 from hvdkit.cli import options
 from hvdkit.cli.output import say, show, show_json
 from hvdkit.errors import HvdkitError, InputError
 
 if TYPE_CHECKING:
-    from hvdkit.publish.build_folders import Build
-    from hvdkit.publish.prefix import Prefix
-    from hvdkit.site.model import Site
+    from hvdkit.jobs.removal import Decision, Removal
 
 
 def remove(
-    module: options.Module,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Delete without asking first.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Delete even what jobs need.")] = False,
+    module: Annotated[
+        str | None, Argument(metavar="[MODULE]", help="A module or a build, as `hvdkit list` shows it.")
+    ] = None,
+    unused: Annotated[
+        bool, Option("--unused", help="Delete the retired and superseded builds that nobody needs, and old logs.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would happen.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Don't ask first.")] = False,
+    force: Annotated[bool, Option("--force", help="Delete the named build, even if it is needed.")] = False,
     site: options.SiteFile = None,
     prefix: options.PrefixDir = None,
     json: options.Json = False,
 ) -> None:
-    """Delete a build, or a module with all of its builds.
+    """Delete or retire a build, or a whole module.
+
+    What may be in use is retired: it leaves `module avail`, and still loads, with a warning.
 
     \b
-    Example:
+    Examples:
       hvdkit remove horovod/0.28.1-tensorflow-openmpi-20260131.4f2a
+      hvdkit remove --unused --dry-run
     """
+    from hvdkit.jobs.removal import Removal
+    from hvdkit.results.store import Results
+
+    if unused == (module is not None):
+        raise InputError("Name a module or a build, or give --unused; not both.")
+    if unused and force:
+        raise InputError("--force deletes only what you name, so it can't be given with --unused.")
+    found, store = options.open_prefix(site, prefix)
+    named = store.identify(module)  # a wrong name or prefix is refused before anything is created
+    found = options.site_for(found, named)
+    removal = Removal(store, found)
+
+    def decide() -> list["Decision"]:
+        decisions = removal.of_unused() if module is None else removal.of_named(module, force)
+        if needs := [reason for each in decisions if each.action == "refuse" for reason in each.reasons]:
+            lines = "".join(f"\n  {need}" for need in needs)
+            raise HvdkitError(f"It is needed:{lines}\nNothing was removed. Try again later, or add --force.")
+        return decisions
+
+    if not dry_run:
+        store.tidy()
+    decisions = decide()
+    logs = removal.old_logs(Results(found, store).folders[0]) if unused else []
+    freed = _announce(decisions, logs, removal, force)
+    if not dry_run:
+        if not yes and (logs or any(each.action != "keep" for each in decisions)):
+            print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise HvdkitError("Nothing was removed. In a script, pass --yes.")
+        removal.carry_out(decisions, decide, logs, "unused" if unused else "forced" if force else "not needed")
+    outcome = {key: [each.build.build for each in decisions if each.action == action] for key, action in _KEYS.items()}
+    if json:
+        reasons = {each.build.build: each.reasons for each in decisions if each.reasons}
+        show_json({**outcome, "reasons": reasons, "logs": logs, "freed_bytes": freed, "dry_run": dry_run})
+    elif dry_run:
+        show("This was a dry run, so nothing was changed.")
+    else:
+        done = [f"{key.capitalize()} {', '.join(outcome[key])}." for key in ("removed", "retired") if outcome[key]]
+        show("\n".join(done) or "No build was removed.")
+        if outcome["retired"]:
+            show("`hvdkit remove --unused` deletes it when its time is up, and `hvdkit default` brings it back.")
+
+
+_KEYS = {"removed": "delete", "retired": "retire", "kept": "keep"}
+
+
+def _announce(decisions: list["Decision"], logs: list[Path], removal: "Removal", force: bool) -> int:
+    """Returns the bytes that this frees."""
+    from rich.filesize import decimal
+
+    from hvdkit.files import size_on_disk
     from hvdkit.publish.manifest import Manifest
 
-    found, store = options.open_prefix(site, prefix)
-    named = store.identify(module)
-    of_that_module = [build for build in store.all_builds() if build.module == named.module]
-    to_remove = [named] if named.build.endswith(module) else of_that_module
-    if len(to_remove) < len(of_that_module) and store.is_live(named):
-        other = [build for build in of_that_module if build.build != named.build][-1]
-        raise InputError(f"{named.module} loads this build. Switch first: hvdkit default {other.build}")
-    if newer := [build for build in to_remove if not isinstance(build, Manifest) and build.needs_newer_hvdkit]:
-        raise InputError(newer[0].problem)
-    if not force and store.usage.uses():
-        _refuse_if_jobs_need(to_remove, store, found)
-    say("This deletes the following. Jobs that are running from there will fail.")
-    for manifest in to_remove:
-        if not isinstance(manifest, Manifest):
-            say(f"  {manifest.folder} (its manifest can't be read)")
-            continue
-        kept = f" (not your environment, {manifest.plan.environment.python})"
-        say(f"  {manifest.folder}{kept if manifest.plan.environment.users_own else ''}")
-        if manifest.spack:
-            say(f"    Spack's store keeps its package. To delete that: spack uninstall /{manifest.spack.hash[:7]}")
-    if not yes:
-        print("Delete? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise HvdkitError("Nothing was removed. In a script, pass --yes.")
-    with store.locked():
-        if len(to_remove) < len(of_that_module) and store.is_live(named):
-            raise HvdkitError(f"{named.build} became the live build in the meantime. Nothing was removed.")
-        for manifest in sorted(to_remove, key=store.is_live):
-            store.remove(manifest)
-        store.usage.forget_old_uses()
-    if json:
-        show_json({"removed": [manifest.build for manifest in to_remove]})
-    else:
-        show(f"Removed {', '.join(manifest.build for manifest in to_remove)}.")
-
-
-def _refuse_if_jobs_need(builds: list["Build"], store: "Prefix", site: "Site") -> None:
-    from hvdkit.jobs.dependent_jobs import dependent_jobs
-    from hvdkit.site.schedulers.find import scheduler_of
-
-    try:
-        jobs = dependent_jobs(store, builds, scheduler_of(site).name)
-    except InputError as error:
-        names = {build.build for build in builds}
-        if any(use.job and use.build in names for use in store.usage.uses()):
-            raise HvdkitError(f"Jobs have loaded this build. {error}\nTo remove it anyway, add --force.") from error
-        return say(f"warning: queued jobs may need this build. {error}")
-    if jobs.known:
-        lines = "".join(f"\n  job {job.id} of {job.owner} ({job.state}) {why}" for job, why in jobs.known)
-        raise HvdkitError(f"Jobs need it:{lines}\nNothing was removed. Wait for them to end, or add --force.")
-    for user in dict.fromkeys(job.owner for job in jobs.possible):
-        ids = ", ".join(job.id for job in jobs.possible if job.owner == user)
-        say(f"warning: {user} has used it lately, and has these jobs: {ids}. hvdkit can't tell whether they need it.")
-    return None
+    freed = sum(map(size_on_disk, logs))
+    if logs:
+        say(f"To delete: {len(logs)} old logs, {decimal(freed)}")
+    for each in decisions:
+        build, remarks = each.build, [*each.reasons]
+        if each.action != "delete":
+            say(f"To {each.action}: {build.build}")
+        else:
+            freed += (size := removal.size(build))
+            say(f"To delete: {build.folder}, {decimal(size)}")
+            remarks += ["jobs that are running from there will fail"] if force else []
+            if isinstance(build, Manifest) and build.plan.environment.users_own:
+                remarks.append(f"not your environment, {build.plan.environment.python}")
+            if isinstance(build, Manifest) and build.spack:
+                remarks.append(
+                    f"Spack's store keeps its package. To delete that: spack uninstall /{build.spack.hash[:7]}"
+                )
+        for remark in remarks:
+            say(f"  {remark}")
+    if freed:
+        say(f"That frees {decimal(freed)}.")
+    return freed

@@ -20,6 +20,7 @@ def verify(
     all_modules: Annotated[
         bool, Option("--all", help="Check every live module, on every partition that it serves.")
     ] = False,
+    new: Annotated[bool, Option("--new", help="With --all, check the new builds that are waiting instead.")] = False,
     nodelist: Annotated[
         str | None, Option(metavar="'node[1-64]'", help="Test these nodes in pairs, and name the slow or failing ones.")
     ] = None,
@@ -75,6 +76,8 @@ def verify(
     with outputs.never_stale():
         if all_modules and (module or nodelist is not None):
             raise InputError("--all checks every live module, so it takes neither a module nor --nodelist.")
+        if new and not all_modules:
+            raise InputError("--new goes with --all. To check one new build, name it.")
         if nodelist is not None and (nodes or local or accept or dry_run or require):
             raise InputError("--nodelist can't be given with --nodes, --local, --require, --accept or --dry-run.")
         node_names = [] if nodelist is None else nodes_named(nodelist)
@@ -90,7 +93,7 @@ def verify(
         )
         found, store = options.open_prefix(site, prefix)
         if all_modules:
-            modules = AllModules(found, store, wanted, results)
+            modules = AllModules(found, store, wanted, results, new)
             passed = modes.job_scripts(modules.runners, outputs) if dry_run else modes.all_modules(modules, outputs)
         else:
             build = SelectedBuild.of(found, store, find_build_or_site_module(found, store, module))

@@ -12,10 +12,7 @@ def write_bytecode(plan: Plan, prepared: Prepared, jobs: int) -> None:
     if os.environ.get("HVDKIT_BYTECODE") == "off":
         return
     environment, python = plan.environment, prepared.python
-    if environment.shared:
-        folder = environment.site_packages
-    else:
-        folder = environment.site_packages / "horovod" if environment.users_own else python.site_packages.parent
+    folder = environment.site_packages if environment.users_own else python.site_packages.parent
     prepared.journal.step("Writing Python's bytecode")
     words: Words = [python.path, "-I", "-W", "ignore", "-m", "compileall", "-qq", "-j", str(jobs), folder]
     # The exit code says nothing: packages ship templates and test files that are not valid Python.

@@ -2,9 +2,11 @@
 
 import importlib.metadata
 import logging
+import shlex
 import shutil
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from pathlib import Path
 
 from hvdkit.install.audit import activated_env, audit
 from hvdkit.install.bytecode import write_bytecode
@@ -29,7 +31,9 @@ from hvdkit.probe.interpreter import probe_interpreter
 from hvdkit.publish.benchmarks import supply_benchmarks
 from hvdkit.publish.integrity import damage
 from hvdkit.publish.manifest import Manifest
+from hvdkit.publish.own_environment import outgrown_by
 from hvdkit.publish.prefix import Prefix
+from hvdkit.publish.published_site import published_site
 from hvdkit.publish.render import write_entry_points
 from hvdkit.publish.sbom.write import write_sbom
 from hvdkit.record import digest
@@ -49,41 +53,70 @@ def install(request: Request) -> Installed:
     expected = resolve(request.site, request.spec, Places())
     check_folders(request.folders, expected.plan)
     route.check(request, expected.plan)
+    prefix = Prefix(request.folders.prefix)
     in_hierarchy = hierarchy_folder(expected.target, request.folders)
     for warning in expected.plan.warnings:
         log.warning(warning)
     warn_of_differences(request.earlier_plan, expected.plan)
     fingerprint = _fingerprint(expected, route)
-    prefix = Prefix(request.folders.prefix)
-    with prefix.locked():
-        for manifest in reversed(prefix.manifests()):
-            if manifest.fingerprint == fingerprint and _is_up_to_date(manifest, request):
-                prefix.link(manifest, in_hierarchy)
-                _bring_hvdkit(request)
-                return Installed(manifest, built=False)
-        folder = prefix.new_folder(expected.plan.module).resolve()
-        journal = Journal(prefix.logs / f"{folder.name}.log")
-        try:
-            with scratch_folder(request.folders.build) as scratch:
-                places = Places(folder, folder if route.keeps_toolchain else scratch)
-                manifest = _build(request, route, places, expected, fingerprint, journal)
-            journal.step("Publishing")
-            shutil.move(journal.path, folder / "install.log")
-            prefix.publish(manifest, in_hierarchy)
-        finally:
-            if not (folder / "manifest.json").exists():
-                shutil.rmtree(folder, ignore_errors=True)
-        _bring_hvdkit(request)
-        if request.spec.python:
-            _retire_replaced_builds(prefix, manifest)
-        if "tensorflow" in manifest.plan.environment.frameworks:
+    with prefix.installing():
+        users_site = published_site(prefix.path.resolve(), request.site.file)
+        is_a_trial = _is_a_trial(request.site.file, users_site, prefix)
+        if is_a_trial and in_hierarchy not in prefix.hierarchy.folders():
+            in_hierarchy = None
+        with prefix.locked():
+            alike = (each for each in reversed(prefix.manifests()) if each.fingerprint == fingerprint)
+            fit = [each for each in alike if _is_up_to_date(each, request, prefix)]
+            if manifest := next(filter(prefix.is_live, fit), fit[0] if fit else None):
+                prefix.link(manifest, None if is_a_trial else in_hierarchy)
+        built = manifest is None
+        manifest = manifest or _build_and_publish(request, route, expected, fingerprint, prefix, in_hierarchy)
+        with prefix.locked():
+            if _takes_over_the_environment(manifest, prefix):
+                prefix.switch(manifest)
+        sources = Sources(request.folders.cache, request.site.mirrors, request.offline)
+        publish_tool(prefix.path.resolve(), users_site, sources)
+        if built and "tensorflow" in manifest.plan.environment.frameworks:
             supply_benchmarks(request.site, prefix.path, bundle=request.offline)
-        return Installed(manifest, built=True)
+        return Installed(manifest, built)
 
 
-def _bring_hvdkit(request: Request) -> None:
-    sources = Sources(request.folders.cache, request.site.mirrors, request.offline)
-    publish_tool(request.folders.prefix.resolve(), request.site.file, sources)
+def _is_a_trial(site_file: Path | None, users_site: Path | None, prefix: Prefix) -> bool:
+    if site_file is None or users_site is None or site_file.resolve() == users_site.resolve():
+        return False
+    publish = shlex.join(["install", "-m", "644", str(site_file), str(prefix.path / "site.toml")])
+    log.info(f"Users' jobs keep the site file {users_site}. To give them this one: {publish}")
+    return True
+
+
+def _build_and_publish(
+    request: Request, route: Route, expected: Resolved, fingerprint: str, prefix: Prefix, in_hierarchy: Path | None
+) -> Manifest:
+    folder = prefix.new_folder(expected.plan.module).resolve()
+    journal = Journal(prefix.logs / f"{folder.name}.log")
+    try:
+        with scratch_folder(request.folders.build) as scratch:
+            places = Places(folder, folder if route.keeps_toolchain else scratch)
+            manifest = _build(request, route, places, expected, fingerprint, journal)
+        journal.step("Publishing")
+        shutil.move(journal.path, folder / "install.log")
+        prefix.publish(manifest, in_hierarchy)
+        return manifest
+    finally:
+        if not (folder / "manifest.json").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _takes_over_the_environment(new: Manifest, prefix: Prefix) -> bool:
+    """A build for a user's own environment waits for `verify` like any other, unless the live one can't work."""
+    live = prefix.live_build(new.module)
+    if not new.plan.environment.copied_to or not isinstance(live, Manifest):
+        return False
+    if live.build == new.build:
+        return True  # which only brings its copy back, if the user has put another Horovod there
+    if why := outgrown_by(live):
+        log.info(f"Switching from {live.build} at once, because {why}.")
+    return bool(why)
 
 
 def _fingerprint(expected: Resolved, route: Route) -> str:
@@ -98,15 +131,13 @@ def _fingerprint(expected: Resolved, route: Route) -> str:
     )
 
 
-def _is_up_to_date(manifest: Manifest, request: Request) -> bool:
+def _is_up_to_date(manifest: Manifest, request: Request, prefix: Prefix) -> bool:
     """For a build with the request's fingerprint."""
     if request.upgrade or not request.wheel_cache or not request.pins.agree_with(Pins.of(manifest)):
         return False
     if manifest.audit.skipped_on_request and not request.skip_ranks:
         return False
-    # A user may have put another Horovod into their own environment since.
-    environment, label = manifest.plan.environment, f"horovod-{manifest.python_packages.get('horovod')}.dist-info"
-    if environment.users_own and not (environment.site_packages / label).exists():
+    if prefix.is_retired(manifest):
         return False
     if found := damage(manifest):
         log.warning(f"{manifest.build} is damaged, so it isn't used again: {found}.")
@@ -154,16 +185,3 @@ def _build(
     )
     write_sbom(manifest, python, places)
     return manifest
-
-
-def _retire_replaced_builds(prefix: Prefix, new: Manifest) -> None:
-    """A user's environment holds only one Horovod, so the earlier builds for that environment no longer exist."""
-    replaced = [
-        old
-        for old in prefix.manifests()
-        if old.build != new.build and old.plan.environment.site_packages == new.plan.environment.site_packages
-    ]
-    if any(prefix.is_live(old) and old.module == new.module for old in replaced):
-        prefix.switch(new)
-    for old in replaced:
-        prefix.remove(old)

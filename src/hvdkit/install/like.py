@@ -56,11 +56,14 @@ def repeat(earlier: Manifest, site: Site, options: BuildOptions, upgrade: bool) 
 
 def warn_of_differences(earlier: Plan | None, plan: Plan) -> None:
     """Says what the site or the options have changed, besides the packages."""
-    if earlier is None:
-        return
+    for difference in site_differences(earlier, plan) if earlier else ():
+        log.warning(difference)
+
+
+def site_differences(earlier: Plan, plan: Plan) -> list[str]:
     before, after = _site_parts(earlier), _site_parts(plan)
-    for part in (name for name in before if name in after and before[name] != after[name]):
-        log.warning(f"The {part} was {before[part]}, and is now {after[part]}.")
+    changed = (part for part in before if part in after and before[part] != after[part])
+    return [f"The {part} was {before[part]}, and is now {after[part]}." for part in changed]
 
 
 def _site_parts(plan: Plan) -> dict[str, str]:

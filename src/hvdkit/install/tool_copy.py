@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from hvdkit.errors import HvdkitError
-from hvdkit.files import open_to_all, write_atomically
+from hvdkit.files import make_folder, open_to_all, write_atomically
 from hvdkit.install.sources import Sources
 from hvdkit.journal import Journal
 from hvdkit.process import capture
@@ -43,17 +43,18 @@ def publish_tool(prefix: Path, site_file: Path | None, sources: Sources) -> None
     except (HvdkitError, OSError, importlib.metadata.PackageNotFoundError) as error:
         log.warning(f"The module won't bring this hvdkit, which could not be copied into the prefix: {error}")
         return
-    launcher.parent.mkdir(exist_ok=True)
+    make_folder(launcher.parent)
     text = render(TEMPLATES / "hvdkit.sh.j2", prefix=prefix, site_file=site_file, python=folder / "bin/python")
     if not launcher.exists() or launcher.read_text(encoding="utf-8") != text:
         write_atomically(launcher, text, mode=0o755)
-        (folder / _COMPLETE).touch()
+        write_atomically(folder / _COMPLETE, "")
     for old in sorted(folder.parent.glob(f"*/{_COMPLETE}"), key=os.path.getmtime)[:-_COPIES_KEPT]:
         shutil.rmtree(old.parent)
 
 
 def _copy_in(parent: Path, sources: Sources) -> Path:
     """The folder with this very hvdkit, which is made if it isn't there."""
+    make_folder(parent)
     own_files, libraries = _own_files(), _libraries()
     contents = {str(name): path.read_bytes().hex() for name, path in own_files.items()}
     versions = {name: found.version for name, found in libraries.items()}

@@ -16,23 +16,21 @@ def installed_for_audit(wheel: Path | None, prepared: Prepared) -> Iterator[list
     """Yields what the audit needs, beyond the module's settings, to find this Horovod."""
     environment, python = prepared.plan.environment, prepared.python
 
-    def install(*options: str | Path) -> None:
-        missing = [name for name in recipe().requirements if name not in python.distributions]
-        sources = replace(prepared.sources, refresh=False)
-        install_wheels([*missing, str(wheel)], python.path, sources, prepared.journal, "--no-deps", *options)
+    def install(packages: list[str], *options: str | Path) -> None:
+        if packages:
+            sources = replace(prepared.sources, refresh=False)
+            install_wheels(packages, python.path, sources, prepared.journal, "--no-deps", *options)
 
+    missing = [name for name in recipe().requirements if name not in python.distributions]
     if wheel is None:
         yield []
-    elif environment.shared:
-        install("--target", environment.site_packages)
-        yield []
-    elif environment.users_own:
+    elif environment.copied_to:
         # A user's environment is touched only after the audit has passed, so a failure has nothing to undo.
         staged = prepared.target.places.scratch / "staged"
-        install("--target", staged)
+        install([str(wheel)], "--target", environment.site_packages)
+        install(missing, "--target", staged)
         yield [prepend("PYTHONPATH", staged, "")]
-        prepared.journal.step(f"Installing into {python.prefix}")
-        install("--reinstall-package=horovod")
+        install(missing)
     else:
-        install()
+        install([*missing, str(wheel)], *([f"--target={environment.site_packages}"] if environment.shared else []))
         yield []

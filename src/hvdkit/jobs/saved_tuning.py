@@ -18,7 +18,7 @@ from urllib.parse import quote
 import platformdirs
 from pydantic import Field
 
-from hvdkit.files import nearest_existing, open_to_all, write_atomically
+from hvdkit.files import make_folder, nearest_existing, write_atomically
 from hvdkit.formats import StoredFormat
 from hvdkit.jobs.job import Layout
 from hvdkit.publish.prefix import Prefix
@@ -71,9 +71,7 @@ class Tunings:
 
     def save(self, tuning: Tuning) -> Path:
         record, for_module = self._files(tuning.partition, tuning.event_loop)
-        if not record.parent.exists():
-            record.parent.mkdir(parents=True)
-            open_to_all(self.writable.parent)
+        make_folder(record.parent)
         write_atomically(record, tuning.model_dump_json(indent=1) + "\n")
         write_atomically(for_module, render(_FOR_MODULE_FILES, tuning=tuning))
         return record

@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 from hvdkit.errors import HvdkitError, InputError
-from hvdkit.files import replacing
+from hvdkit.files import make_folder, replacing
 from hvdkit.jobs.job import Job
 from hvdkit.jobs.launch import as_shell_line, with_sizes
 from hvdkit.process import capture
@@ -40,12 +40,13 @@ def archive_of(prefix: Prefix, manifest: Manifest, cache: Path) -> Path:
             earlier.unlink()
     log.info(f"Packing {manifest.build} into {archive}; later jobs use the same archive", extra={"step": True})
     folders = [name for name in _STAGED_FOLDERS if (manifest.folder / name).is_dir()]
+    if archive == shared:
+        make_folder(shared.parent)
     with replacing(archive) as draft:
         done = capture(["tar", "--create", "--file", draft, "--directory", manifest.folder, *folders], timeout=3600)
         if done.returncode:
             raise HvdkitError(f"tar could not write {archive}: {done.stderr.strip()}")
         draft.chmod(0o644)
-        archive.parent.chmod(archive.parent.stat().st_mode | 0o055)
     return archive
 
 

@@ -9,6 +9,7 @@ from hvdkit.plan.stack_cuda import cuda_of_stack
 from hvdkit.plan.stack_packages import examine_stack
 from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter, cuda_release
 from hvdkit.probe.toolchain import Nccl, probe_nccl
+from hvdkit.probe.virtual_environment import build_of
 from hvdkit.record import Record
 from hvdkit.settings import Setting
 from hvdkit.spec.options import GpuMode
@@ -28,6 +29,10 @@ class Environment(Record):
     variables: dict[str, str] = {}
     users_own: bool = False  # not made by hvdkit, so never deleted by it
     shared: bool = False  # other people's too, so never changed: `site_packages` is then a folder of the build
+    copied_to: Path | None = None  # a user's own site-packages, which gets a copy of the build's while that is live
+
+    def with_a_copy_from(self, folder: Path) -> "Environment":
+        return self.model_copy(update={"site_packages": folder, "copied_to": self.site_packages})
 
     def with_horovod_in(self, folder: Path) -> "Environment":
         """A shared Python serves many frameworks, so the module is named after the framework and not after it."""
@@ -39,6 +44,8 @@ class Environment(Record):
 
 def is_shared_python(python: Interpreter, from_modules: list[Setting]) -> bool:
     """Whether the site provides this Python, as opposed to its being an environment of the user's."""
+    if build_of(python.prefix):  # one of hvdkit's builds, or on top of one
+        return True
     module_folders = {Path(each.value).resolve() for each in from_modules if each.name == "PATH"}
     if python.path.parent.resolve() in module_folders:
         return True

@@ -46,7 +46,9 @@ def _environment(spec: Spec, loaded: list[str], places: Places) -> Environment:
     assert spec.python
     python, is_shared = examine_python(spec.python, loaded)
     environment = found_environment(python, gloo=bool(spec.gloo))
-    return environment.with_horovod_in(places.packages) if is_shared else environment
+    if is_shared:
+        return environment.with_horovod_in(places.packages)
+    return environment.with_a_copy_from(places.packages) if (spec.via or DIRECT_ROUTE) == DIRECT_ROUTE else environment
 
 
 def examine_python(path: Path, loaded: list[str]) -> tuple[Interpreter, bool]:

@@ -1,5 +1,7 @@
 """The variables that the module sets."""
 
+from pathlib import Path
+
 from hvdkit.plan import stack_variables
 from hvdkit.plan.build_env import describe_gpu
 from hvdkit.plan.environment import Environment
@@ -31,14 +33,19 @@ def settings_for_the_mpi(target: Target) -> list[Setting]:
     return as_settings(horovod_variables.run_variables(describe_mpi(target.mpi), describe_gpu(target)))
 
 
+def settings_for_packages(folder: Path) -> list[Setting]:
+    why = "this build's Horovod, for a Python that hvdkit didn't make"
+    return [prepend("PATH", folder / "bin", why), prepend("PYTHONPATH", folder, why)]
+
+
 def _python_settings(environment: Environment) -> list[Setting]:
     programs = environment.python.parent
     if environment.shared:
-        why = "Horovod, which is kept out of the site's Python"
         python = [] if str(programs) in SYSTEM_PATH.split(":") else [prepend("PATH", programs, "the site's Python")]
-        packages = environment.site_packages
-        return [*python, prepend("PATH", packages / "bin", why), prepend("PYTHONPATH", packages, why)]
+        return [*python, *settings_for_packages(environment.site_packages)]
     settings = [prepend("PATH", programs, "Python with Horovod")]
+    if environment.copied_to:
+        settings += settings_for_packages(environment.site_packages)
     if not environment.users_own:
         settings.append(assign("PYTHONNOUSERSITE", 1, "a framework in ~/.local would hide the one that was built for"))
     return settings

@@ -11,10 +11,14 @@ from hvdkit.files import write_atomically
 FILE_NAME = "SHA256SUMS"
 
 
-def write_checksums(folder: Path, files: Iterable[Path]) -> None:
-    """Files outside `folder`, as in a user's own environment, are listed by their full paths."""
-    names = {path: path.relative_to(folder) if path.is_relative_to(folder) else path for path in sorted(files)}
-    write_atomically(folder / FILE_NAME, "".join(f"{_sha256(path)}  {name}\n" for path, name in names.items()))
+def checksums_of(files: Iterable[Path]) -> dict[Path, str]:
+    return {path: _sha256(path) for path in files}
+
+
+def write_checksums(folder: Path, checksums: Mapping[Path, str]) -> None:
+    """Files outside `folder`, as in Spack's store, are listed by their full paths."""
+    names = {path: path.relative_to(folder) if path.is_relative_to(folder) else path for path in sorted(checksums)}
+    write_atomically(folder / FILE_NAME, "".join(f"{checksums[path]}  {name}\n" for path, name in names.items()))
 
 
 def read_checksums(folder: Path) -> dict[Path, str]:

@@ -33,11 +33,7 @@ class ExtendedEnvironment(Record):
         return not (self.build_folder / "manifest.json").is_file()
 
     def how_to_remake(self, folder: Path) -> str:
-        new = f"{folder}-new"
-        commands = [shlex.join(["hvdkit", "extend", new, *arguments]) for arguments in self.requested or [[]]]
-        listing = f"python -m pip list --path {shlex.quote(str(folder))}/lib/python3*/site-packages"
-        steps = ["module load horovod", *commands, f"{listing}  # shows what you added with pip, too"]
-        return "Make it again on today's build:\n" + "\n".join(f"  {step}" for step in steps)
+        return f"Make it again on today's build, with its packages:\n  hvdkit extend {shlex.quote(str(folder))} --move"
 
 
 def hidden_packages(folder: Path, in_build: Collection[str]) -> list[str]:
@@ -56,6 +52,14 @@ def read_extended(folder: Path) -> ExtendedEnvironment | None:
         return ExtendedEnvironment.model_validate(FORMAT.up_to_date(json.loads(path.read_bytes()), path))
     except (json.JSONDecodeError, UnicodeDecodeError, ValidationError) as error:
         raise InputError(f"{path} is damaged. Make the environment again, in a new folder.") from error
+
+
+def build_of(environment: Path) -> Path | None:
+    """The build that this environment is, or on top of which `hvdkit extend` made it."""
+    if extended := read_extended(environment):
+        return extended.build_folder
+    folder = environment.resolve().parent
+    return folder if folder.parent.name == "builds" and (folder / "activate.sh").exists() else None
 
 
 def build_under(folder: Path) -> Path | None:

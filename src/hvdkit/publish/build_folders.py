@@ -1,5 +1,6 @@
 """The folders under a prefix's `builds/`: which are builds, which are damaged, and which can be cleared away."""
 
+import functools
 import logging
 import re
 import secrets
@@ -10,6 +11,7 @@ from datetime import date
 from pathlib import Path
 
 from hvdkit.errors import InputError
+from hvdkit.files import make_folder
 from hvdkit.formats import NewerFormatError
 from hvdkit.publish.manifest import Manifest, read_manifest
 
@@ -43,11 +45,15 @@ def readable(builds: Iterable[Build]) -> list[Manifest]:
     return [build for build in builds if isinstance(build, Manifest)]
 
 
+@functools.cache
+def _read_once(manifest: Path, *what_changes_with_it: int) -> Manifest:
+    return read_manifest(manifest)
+
+
 class BuildFolders:
     def __init__(self, prefix: Path) -> None:
         self.path = prefix / "builds"
         self._unfinished = prefix / "unfinished"
-        self._logs = prefix / "logs"
 
     def published(self) -> list[Path]:
         folders = (path for path in sorted(self.path.glob("[0-9]*")) if path.is_dir())
@@ -55,7 +61,8 @@ class BuildFolders:
 
     def read(self, folder: Path) -> Build:
         try:
-            return read_manifest(folder / "manifest.json")
+            status = (folder / "manifest.json").stat()
+            return _read_once(folder / "manifest.json", status.st_ino, status.st_ctime_ns, status.st_size)
         except InputError as error:
             return UnreadableBuild(folder, str(error).partition("\n")[0], isinstance(error, NewerFormatError))
         except OSError as error:
@@ -63,17 +70,20 @@ class BuildFolders:
 
     def create(self, module: str) -> Path:
         folder = self.path / f"{module.removeprefix('horovod/')}-{date.today():%Y%m%d}.{secrets.token_hex(2)}"
-        self._unfinished.mkdir(exist_ok=True)
-        (self._unfinished / folder.name).touch()
-        folder.mkdir()
+        self.mark_unfinished(folder)
+        make_folder(folder)
         return folder
+
+    def mark_unfinished(self, folder: Path) -> None:
+        make_folder(self._unfinished)
+        (self._unfinished / folder.name).touch()
 
     def mark_finished(self, folder: Path) -> None:
         (self._unfinished / folder.name).unlink(missing_ok=True)
 
-    def delete(self, folder: Path) -> None:
-        """One rename takes the whole build away, so that nobody can activate what is left of it."""
-        shutil.rmtree(folder.rename(folder.with_name(_BEING_REMOVED + folder.name)))
+    def take_away(self, folder: Path) -> Path:
+        """One rename, so that nobody can activate what is left of it. Returns the folder that is to be deleted."""
+        return folder.rename(folder.with_name(_BEING_REMOVED + folder.name))
 
     def clear_leftovers(self, linked: Collection[Path]) -> None:
         """Only what hvdkit is known to have left half done, and never a folder that a module file leads to."""
@@ -90,6 +100,4 @@ class BuildFolders:
         return _BUILD_NAME.fullmatch(folder.name) is not None or (folder / "manifest.json").exists()
 
     def _is_unfinished(self, folder: Path) -> bool:
-        # The first release left no mark, but an install's log stays in logs/ until the build is published.
-        signs = (self._unfinished / folder.name, self._logs / f"{folder.name}.log")
-        return any(sign.exists() for sign in signs) and not (folder / "manifest.json").exists()
+        return (self._unfinished / folder.name).exists() and not (folder / "manifest.json").exists()

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from hvdkit.files import make_folder
 from hvdkit.publish.build_folders import Build
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.module_folder import ModuleFolder
@@ -36,7 +37,7 @@ class Hierarchy:
         record = self._records / manifest.folder.name
         record.unlink(missing_ok=True)
         if modulepath:
-            self._records.mkdir(exist_ok=True)
+            make_folder(self._records)
             record.symlink_to(modulepath)
 
     def update(
@@ -45,6 +46,7 @@ class Hierarchy:
         preferred_last: Iterable[Manifest],
         default_name: str | None,
         unreadable: Collection[str],
+        retired: Collection[str],
     ) -> None:
         """Makes one folder right. Of several builds with one name, the last of `preferred_last` gets it.
 
@@ -59,13 +61,14 @@ class Hierarchy:
         kept = [name for name in ours if (modulepath / name).resolve().parent.name in unreadable]
         wanted = {name: manifest for name, manifest in wanted.items() if name not in kept}
         if wanted:
-            folder.path.mkdir(parents=True, exist_ok=True)
+            make_folder(folder.path)
         for name, manifest in wanted.items():
             folder.link(name, manifest.folder)
         staying, present = [*wanted, *kept], folder.default()
         another_prefix_chose = present and folder.is_taken(present) and not self._is_ours(folder, present)
         if not (folder.has_the_sites_own_default() or another_prefix_chose):
-            folder.write_rc_files(next((name for name in (default_name, present, *staying) if name in staying), None))
+            default = next((name for name in (default_name, present, *staying) if name in staying), None)
+            folder.write_rc_files(default, hidden=[name for name, each in wanted.items() if each.build in retired])
         for name in set(ours) - set(staying):
             folder.unlink(name)
 

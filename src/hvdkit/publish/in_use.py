@@ -8,6 +8,7 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.probe.virtual_environment import build_under
 from hvdkit.publish.manifest import Manifest, read_manifest
+from hvdkit.publish.own_environment import holds
 from hvdkit.publish.prefix import Prefix
 
 log = logging.getLogger(__name__)
@@ -53,11 +54,16 @@ def _active_environment() -> Path | None:
 
 def _installed_into(environment: Path, prefix: Prefix) -> Path | None:
     """The build that `hvdkit install --python` made in it."""
-    for manifest in reversed(prefix.manifests()):
-        made_in = manifest.plan.environment
-        if made_in.users_own and not made_in.shared and made_in.python.parents[1].resolve() == environment.resolve():
-            return manifest.folder
-    return None
+    made = [
+        manifest
+        for manifest in prefix.manifests()
+        if (made_in := manifest.plan.environment).users_own
+        and not made_in.shared
+        and made_in.python.parents[1].resolve() == environment.resolve()
+    ]
+    loaded = Path(os.environ.get("HVDKIT_BUILD", "")).name
+    made.sort(key=lambda each: (each.folder.name == loaded, holds(each), prefix.is_live(each)))
+    return made[-1].folder if made else None
 
 
 def _has_a_framework(environment: Path) -> bool:

@@ -9,6 +9,7 @@ from hvdkit.files import write_atomically
 from hvdkit.plan.plan import Plan
 from hvdkit.plan.recipe import TITLES
 from hvdkit.publish import quoting
+from hvdkit.publish.lifecycle import Lifecycle
 from hvdkit.publish.usage import Usage
 from hvdkit.settings import Setting, assign
 from hvdkit.site.modules import HOROVOD_MODULE_NAMES
@@ -48,10 +49,13 @@ def summary(plan: Plan) -> str:
 
 
 def write_entry_points(folder: Path, build: str, plan: Plan, site_settings: list[Setting]) -> None:
-    """The module files and the activation files. The audit runs through the very files that users will.
+    """The audit runs through the very files that users will."""
+    for path, text in entry_points(folder, build, plan, site_settings).items():
+        write_atomically(path, text)
 
-    Files that exist are kept, so this also gives the build of an earlier release those that it lacks.
-    """
+
+def entry_points(folder: Path, build: str, plan: Plan, site_settings: list[Setting]) -> dict[Path, str]:
+    """The module files and the activation files."""
     description = f"Horovod {plan.horovod} with {summary(plan)}"
     why = "so that Horovod can warn if one of these is swapped for another"
     tuning = folder.parents[1] / "tuning" / plan.module.removeprefix("horovod/")
@@ -73,9 +77,9 @@ def write_entry_points(folder: Path, build: str, plan: Plan, site_settings: list
         # Last on PATH: an admin who has the module loaded must still build with their own, newer hvdkit.
         "tool_programs": folder.parents[1] / TOOL_PROGRAMS,
         "conflicts": HOROVOD_MODULE_NAMES,
-        "usage": Usage(folder.parents[1]).path,
+        "usage_record": Usage(folder.parents[1]).path / folder.name,
+        "retirement_notice": Lifecycle(folder.parents[1]).notices / folder.name,
         "tuning_folder": tuning / EVENT_LOOP_TUNING if plan.event_loop else tuning,
     }
-    for name in ("module.tcl", "modulefile", "module.lua", "modulefile.lua", "activate.sh", "activate.csh"):
-        if not (folder / name).exists():
-            write_atomically(folder / name, render(TEMPLATES / f"{name}.j2", **values))
+    names = ("module.tcl", "modulefile", "module.lua", "modulefile.lua", "activate.sh", "activate.csh")
+    return {folder / name: render(TEMPLATES / f"{name}.j2", **values) for name in names}

@@ -20,7 +20,7 @@ import filelock
 import platformdirs
 
 from hvdkit.errors import InputError
-from hvdkit.files import nearest_existing, write_atomically
+from hvdkit.files import lock_at, make_folder, nearest_existing, write_atomically
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.prefix import Prefix
 from hvdkit.record import Record
@@ -58,9 +58,15 @@ class Results:
 
     def locked(self) -> filelock.BaseFileLock:
         """For writing a file that follows from the newest one. Other processes and hosts write here too."""
-        folder = self.writable()
-        folder.mkdir(parents=True, exist_ok=True)
-        return filelock.FileLock(folder / ".lock", mode=folder.stat().st_mode & 0o666)
+        return lock_at(self.folder("") / ".lock")
+
+    def folder(self, name: str) -> Path:
+        """Made if need be. In the prefix, every user's `hvdkit list` reads it, and every admin writes to it."""
+        path = self.writable() / name
+        if path.is_relative_to(self._published):
+            make_folder(path)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
 
     def save(self, run: Run, time: datetime | None = None) -> Path:
         """`time` gives the file its place among the others. By default it is the run's start."""
@@ -68,12 +74,7 @@ class Results:
         return self.write(f"{results_name(run.module)}/{folder_name(run.partition)}/{name}", run)
 
     def write(self, name: str, record: Record) -> Path:
-        path = self.writable() / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_relative_to(self._published):  # every user's `hvdkit list` must be able to read these
-            for made in path.parents[:3]:
-                with contextlib.suppress(PermissionError):  # the folder belongs to another admin
-                    made.chmod(made.stat().st_mode | 0o055)
+        path = self.folder(os.path.dirname(name)) / os.path.basename(name)
         write_atomically(path, record.model_dump_json() + "\n")
         return path
 

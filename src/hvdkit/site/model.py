@@ -128,6 +128,7 @@ class Site(Section):
     prefix: Folder | None = None
     cache_dir: Folder | None = None
     build_dir: Folder | None = None
+    keep_unused_days: Annotated[int, Field(ge=1, le=36500)] = 30
     modules: Modules = []
     compiler: str | None = None
     cpu: CpuTarget | None = None

@@ -33,17 +33,22 @@ class Night:
 
 
 class AllModules:
-    def __init__(self, site: Site, prefix: Prefix, options: VerifyOptions, results_folder: Path | None) -> None:
-        live = [build for build in prefix.all_builds() if prefix.is_live(build)]
-        if not live:
+    def __init__(
+        self, site: Site, prefix: Prefix, options: VerifyOptions, results_folder: Path | None, new: bool = False
+    ) -> None:
+        """The live builds; or, with `new`, those that are waiting to replace them."""
+        builds = [build for build in prefix.all_builds() if prefix.is_live(build)]
+        if not builds:
             raise InputError(f"Nothing is installed in {prefix.path}. Run `hvdkit install`, or pass --prefix.")
-        self._usage = prefix.usage
+        if new and not (builds := [waiting for live in prefix.offered() if (waiting := prefix.waiting(live.module))]):
+            raise InputError("No module has a new build waiting. `hvdkit install --all --upgrade` makes them.")
+        self._prefix = prefix
         self._results = Results(site, prefix, results_folder, prefix.manifests())
         self.logs = new_log_folder(self._results)
         self.runners: list[CheckRunner] = []
         self._unusable: list[Verified] = []
         refusals = []
-        for build in live:
+        for build in builds:
             try:
                 self.runners += self._runner(site, prefix, build, options, results_folder)
             except HvdkitError as error:
@@ -55,7 +60,7 @@ class AllModules:
             raise InputError(f"No module serves the partition {options.partition}.")
 
     def verify(self) -> Night:
-        self._usage.forget_old_uses()
+        self._prefix.tidy()
         nodes_before = node_statuses(self._results)
         # Jobs that run on this host, or in its allocation, would slow each other.
         queued = all(runner.jobs[0].submitting for runner in self.runners)

@@ -113,5 +113,5 @@ def test_once_its_build_is_gone_it_says_how_to_make_it_again(extended, horovod, 
 
     assert "hvdkit doctor --python" in inside(copy, "true", check=False).stderr
     (finding,) = hvdkit_json("doctor", "--python", copy, check=False)["findings"]
-    assert f"hvdkit extend {copy}-new mpi4py -r " in finding["fix"]
+    assert f"hvdkit extend {copy} --move" in finding["fix"]
     assert "which is gone" in refusal("extend", copy, "six")

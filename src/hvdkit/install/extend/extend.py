@@ -4,9 +4,10 @@ import logging
 import os
 from pathlib import Path
 
+from hvdkit.errors import HvdkitError
 from hvdkit.files import write_atomically
 from hvdkit.install.extend.constraints import constraints_for, never_downloaded, no_version_of
-from hvdkit.install.extend.folder import changing
+from hvdkit.install.extend.folder import changing, clear
 from hvdkit.install.extend.layout import create_environment, hold_pip_to
 from hvdkit.install.extend.matching import (
     PYTORCH_COMPANIONS,
@@ -14,13 +15,14 @@ from hvdkit.install.extend.matching import (
     check_that_they_match,
     has_condas_pytorch,
 )
-from hvdkit.install.extend.pip import DoesNotFit, Pip
+from hvdkit.install.extend.pip import DoesNotFit, Pip, own_packages
 from hvdkit.install.sources import Sources
 from hvdkit.journal import Journal, redact
 from hvdkit.plan.recipe import TITLES
 from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter, probe_interpreter
 from hvdkit.probe.virtual_environment import RECORD_NAME, ExtendedEnvironment, hidden_packages, read_extended
 from hvdkit.publish.manifest import Manifest
+from hvdkit.publish.usage import Usage
 from hvdkit.site.shell import clean_env, environment_after
 
 log = logging.getLogger(__name__)
@@ -30,21 +32,38 @@ _NOT_PASSED_ON = ("PYTHONPATH", "PYTHONHOME", "PIP_USER", "PIP_TARGET", "PIP_PRE
 
 
 def extend(
-    folder: Path, manifest: Manifest, arguments: list[str], sources: Sources, journal: Journal
+    folder: Path, manifest: Manifest, arguments: list[str], sources: Sources, journal: Journal, move: bool = False
 ) -> dict[str, str]:
-    """`arguments` are those of `pip install`. Returns the version of each package that was added."""
+    """`arguments` are those of `pip install`. Returns the version of each package that was added.
+
+    With `move`, an environment that lies on another build is made again on this one.
+    """
     env = _variables_for_pip(manifest, sources)
     base = probe_interpreter(manifest.plan.environment.python, env)
-    record = read_extended(folder) or ExtendedEnvironment(
-        build=manifest.build, build_folder=manifest.folder, made_as=folder
-    )
-    with changing(folder, record):
-        if not (folder / "pyvenv.cfg").exists():
+    pip, usage = Pip(folder / "bin/python", manifest, env, journal), Usage(manifest.folder.parents[1])
+    on_this_build = {"build": manifest.build, "build_folder": manifest.folder, "made_as": folder}
+    with changing(folder, ExtendedEnvironment.model_validate(on_this_build)):
+        record = read_extended(folder)
+        assert record
+        added = {}
+        if move and record != (moved := record.model_copy(update=on_this_build)):
+            record, (exactly, loosely) = moved, own_packages(folder)
+            clear(folder)
             create_environment(folder, manifest, base, env, journal)
-        added = _add_packages(folder, base, arguments, Pip(folder / "bin/python", manifest, env, journal), sources)
+            try:
+                added = _add_packages(folder, base, exactly, pip, sources)
+            except HvdkitError:
+                log.warning("Not all of its packages fit this build as they were, so pip chooses their versions anew.")
+                added = _add_packages(folder, base, loosely, pip, sources)
+        elif not (folder / "pyvenv.cfg").exists():
+            create_environment(folder, manifest, base, env, journal)
+        added |= _add_packages(folder, base, arguments, pip, sources)
         if arguments and (run := [redact(word) for word in arguments]) not in record.requested:
             record = record.model_copy(update={"requested": [*record.requested, run]})
-            write_atomically(folder / RECORD_NAME, record.model_dump_json(indent=1) + "\n")
+        write_atomically(folder / RECORD_NAME, record.model_dump_json(indent=1) + "\n")
+        if not usage.note_environment(manifest.build, folder):
+            log.warning(f"You can't write to {usage.path}, so the admin won't know that you need {manifest.build}.")
+    usage.environments()  # which forgets where it lay before
     return added
 
 

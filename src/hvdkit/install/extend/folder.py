@@ -65,6 +65,12 @@ def changing(folder: Path, record: ExtendedEnvironment) -> Iterator[None]:
         lock.release()
 
 
+def clear(folder: Path) -> None:
+    """Inside `changing`: takes out the packages and all that leads to the build."""
+    for name in ("bin", "conda", "lib", "lib64", "pyvenv.cfg"):
+        _remove(folder / name)
+
+
 def _take_snapshot(folder: Path) -> None:
     """Hard links are enough, because pip and hvdkit replace files and never write into them."""
     draft = folder / f"{_SNAPSHOT}.draft"

@@ -1,5 +1,6 @@
 """Runs the environment's own pip. uv can't be used here: it doesn't see the build's packages, and would copy them."""
 
+import importlib.metadata
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from packaging.utils import canonicalize_name
 
 from hvdkit.errors import HvdkitError, StepError
 from hvdkit.journal import Journal, redact
+from hvdkit.probe.virtual_environment import STAYS_AS_BUILT
 from hvdkit.process import Environ
 from hvdkit.publish.manifest import Manifest
 
@@ -56,3 +58,36 @@ class Pip:
                 raise
             packages = [each["metadata"] for each in json.loads(report.read_bytes())["install"]]
         return {canonicalize_name(each["name"]): each["version"] for each in packages}
+
+
+def own_packages(folder: Path) -> tuple[list[str], list[str]]:
+    """What an environment holds, however it was added, as pip's arguments: all as it is, and only what was asked for.
+
+    It is read from the files, because the environment's Python may have gone with its build.
+    """
+    exactly: list[str] = []
+    loosely: list[str] = []
+    places = [*folder.glob("lib/python3*/site-packages"), *folder.glob("conda/*/lib/python3*/site-packages")]
+    for package in importlib.metadata.distributions(path=[str(place) for place in places]):
+        name = str(canonicalize_name(package.name))
+        if STAYS_AS_BUILT.fullmatch(name):  # such as torchvision, which must suit the new build
+            as_it_is = by_name = [name]
+        elif origin := _origin(package):
+            as_it_is = by_name = origin
+        else:
+            as_it_is, by_name = [f"{name}=={package.version}"], [name]
+        is_asked_for = package.read_text("REQUESTED") is not None or name in ("torchvision", "torchaudio")
+        exactly += as_it_is if is_asked_for or not STAYS_AS_BUILT.fullmatch(name) else []
+        loosely += by_name if is_asked_for else []
+    return exactly, loosely
+
+
+def _origin(package: importlib.metadata.Distribution) -> list[str]:
+    """Empty for a package from an index."""
+    origin = json.loads(package.read_text("direct_url.json") or "{}")
+    if not origin:
+        return []
+    url, repository = origin["url"], origin.get("vcs_info")
+    url = f"{repository['vcs']}+{url}@{repository['commit_id']}" if repository else url
+    url += f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+    return ["-e", url] if origin.get("dir_info", {}).get("editable") else [f"{package.name} @ {url}"]

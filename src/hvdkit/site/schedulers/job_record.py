@@ -79,9 +79,28 @@ class JobRecord:
         return self.last.state in ("pending", "running", "suspended", "ending")
 
 
+@dataclass(frozen=True)
+class ActiveJob:
+    """One that is queued or running."""
+
+    id: str
+    owner: str
+    state: str
+    submitted: float
+    settings: str = ""  # what the scheduler tells of its variables
+
+
+@dataclass(frozen=True)
+class ActiveJobs:
+    jobs: list[ActiveJob]
+    hidden_by: str | None = None  # why there may be more
+
+
 def scheduler_answer(*command: str, unknown: str | None = None) -> str:
     """What the command prints; nothing if its error matches the pattern `unknown`."""
-    done = capture(command, {**os.environ, "SLURM_TIME_FORMAT": "standard"}, _ANSWER_TIMEOUT_SECONDS)
+    # These variables are the user's own filters, which would leave jobs out without a word.
+    unfiltered = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SINFO_"))}
+    done = capture(command, unfiltered | {"SLURM_TIME_FORMAT": "standard"}, _ANSWER_TIMEOUT_SECONDS)
     if not done.returncode:
         return done.stdout
     if unknown and re.search(unknown, done.stderr):

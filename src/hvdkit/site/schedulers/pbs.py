@@ -1,5 +1,6 @@
 """PBS Pro and OpenPBS, with their jobs; and Torque. The queues of all three are read in pbs_queues.py."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from ClusterShell.NodeSet import NodeSet
 from hvdkit.errors import InputError
 from hvdkit.process import capture
 from hvdkit.site.schedulers.job_record import (
+    ActiveJob,
+    ActiveJobs,
     Attempt,
     JobRecord,
     State,
@@ -15,6 +18,7 @@ from hvdkit.site.schedulers.job_record import (
     duration_seconds,
     scheduler_answer,
     size_mib,
+    timestamp,
 )
 from hvdkit.site.schedulers.pbs_queues import Attributes, attribute_records, survey_pbs, survey_torque
 from hvdkit.site.schedulers.scheduler import Scheduler
@@ -51,6 +55,14 @@ class Pbs(Scheduler):
         has_history = re.search(r"(?i)job_history_enable = true", capture(["qstat", "-Bf"], timeout=20).stdout)
         return "pbspro" if has_history else "pbs"
 
+    def active_jobs(self) -> ActiveJobs:
+        jobs = [
+            ActiveJob(name, _owner(job), _attempt(job).state, timestamp(job["ctime"]), job.get("Variable_List", ""))
+            for name, job in attribute_records(scheduler_answer("qstat", "-f", "-w"), "Job Id: ").items()
+        ]
+        shows_all = os.getuid() == 0 or _server().get("query_other_jobs") == "True"
+        return ActiveJobs(jobs, None if shows_all else "PBS's query_other_jobs hides other users' jobs from you")
+
     def read_jobs(self, job_id: str) -> list[JobRecord]:
         """The server knows a finished job only if it keeps a job history."""
         jobs = _ask(job_id, "-x") or _ask(job_id)
@@ -58,7 +70,7 @@ class Pbs(Scheduler):
             jobs = _ask(re.sub(r"^\d+", r"\g<0>[]", job_id), "-x")
         if jobs:
             return jobs
-        server = next(iter(attribute_records(scheduler_answer("qstat", "-Bf"), "Server: ").values()), {})
+        server = _server()
         if server.get("job_history_enable") == "True":
             why = "It isn't in the server's job history either."
         else:
@@ -66,6 +78,14 @@ class Pbs(Scheduler):
         if server.get("query_other_jobs") != "True":
             why += " It also hides other users' jobs, so only a job's owner can ask about it."
         raise UnknownJobError(f"PBS doesn't know job {job_id}. {why}")
+
+
+def _server() -> Attributes:
+    return next(iter(attribute_records(scheduler_answer("qstat", "-Bf"), "Server: ").values()), {})
+
+
+def _owner(job: Attributes) -> str:
+    return job.get("euser") or job.get("Job_Owner", "").partition("@")[0]
 
 
 def _ask(job_id: str, *options: str) -> list[JobRecord]:
@@ -84,7 +104,7 @@ def _record(name: str, job: Attributes) -> JobRecord:
         id=name,
         id_in_job=name,
         name=job.get("Job_Name", ""),
-        owner=job.get("euser") or job.get("Job_Owner", "").partition("@")[0],
+        owner=_owner(job),
         last=_attempt(job),
         restarts=max(0, int(job.get("run_count", 0)) - (job.get("job_state", "") not in _ACTIVE["pending"])),
         reason=job.get("comment") or _why_held(job),

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from hvdkit.errors import InputError
 from hvdkit.process import capture
-from hvdkit.site.schedulers.job_record import Attempt, JobRecord
+from hvdkit.site.schedulers.job_record import ActiveJob, ActiveJobs, Attempt, JobRecord
 from hvdkit.site.schedulers.survey import Allocation, Availability, NodeState, Survey, whole_number
 from hvdkit.site.schedulers.table import LOCAL, SchedulerRow
 
@@ -60,6 +60,16 @@ class Scheduler(SchedulerRow):
             f"  - Run `reframe -c checks/` with your own ReFrame configuration (scheduler `{self.reframe}`).\n"
             "docs/reference.md#schedulers leads to both. `hvdkit verify --local` checks it on this host alone."
         )
+
+    # For `remove`.
+
+    def active_jobs(self) -> ActiveJobs:
+        """Everyone's. Raises InputError if the scheduler doesn't answer."""
+        return ActiveJobs([], None if self.is_local else f"hvdkit can't list the jobs of {self.title}")
+
+    def batch_script(self, job: ActiveJob) -> str | None:
+        """None unless the scheduler hands it out to this user."""
+        return None
 
     # For `explain --job`.
 

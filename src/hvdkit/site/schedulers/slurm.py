@@ -1,5 +1,6 @@
 """Slurm. Its partitions are read in slurm_partitions.py, and its jobs in slurm_job.py."""
 
+import functools
 import os
 import re
 import shutil
@@ -12,8 +13,16 @@ from subprocess import CompletedProcess
 from ClusterShell.NodeSet import NodeSet
 
 from hvdkit.errors import InputError
-from hvdkit.process import capture
-from hvdkit.site.schedulers.job_record import WATCHING_STEP_NAME, Attempt, JobRecord, scheduler_answer
+from hvdkit.process import capture, user_name
+from hvdkit.site.schedulers.job_record import (
+    WATCHING_STEP_NAME,
+    ActiveJob,
+    ActiveJobs,
+    Attempt,
+    JobRecord,
+    scheduler_answer,
+    timestamp,
+)
 from hvdkit.site.schedulers.scheduler import CommandFor, Scheduler
 from hvdkit.site.schedulers.slurm_job import slurm_jobs
 from hvdkit.site.schedulers.slurm_partitions import survey_slurm
@@ -47,10 +56,23 @@ class Slurm(Scheduler):
         return "squeue" if capture(["sacct", "--noheader", "--jobs=1"], timeout=20).returncode else "slurm"
 
     def jobs_started_in(self, folder: Path) -> list[str] | None:
-        env = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
-        done = capture(["squeue", "--noheader", "--all", f"--user={os.getuid()}", "--format=%i|%Z"], env)
-        rows = (line.partition("|") for line in done.stdout.splitlines())
-        return None if done.returncode else [job for job, _, where in rows if Path(where).is_relative_to(folder)]
+        try:
+            answer = scheduler_answer("squeue", "--noheader", "--all", f"--user={os.getuid()}", "--format=%i|%Z")
+        except InputError:
+            return None
+        rows = (line.partition("|") for line in answer.splitlines())
+        return [job for job, _, where in rows if Path(where).is_relative_to(folder)]
+
+    def active_jobs(self) -> ActiveJobs:
+        rows = map(str.split, scheduler_answer("squeue", "--all", "--noheader", "--format=%A %u %T %V").splitlines())
+        jobs = [ActiveJob(row[0], row[1], row[2].lower(), timestamp(row[3])) for row in rows if len(row) == 4]
+        is_private = re.search(r"(?m)^PrivateData *=.*\bjobs\b", _configuration()) and not _is_operator()
+        return ActiveJobs(jobs, "Slurm's PrivateData hides other users' jobs from you" if is_private else None)
+
+    def batch_script(self, job: ActiveJob) -> str | None:
+        if job.owner != user_name(os.getuid()) and not _is_operator():
+            return None
+        return capture(["scontrol", "write", "batch_script", job.id, "-"]).stdout or None
 
     def read_jobs(self, job_id: str) -> list[JobRecord]:
         return slurm_jobs(job_id)
@@ -90,6 +112,19 @@ class Slurm(Scheduler):
         step += ["--gres=none", "--cpu-bind=none", "--mpi=none", "--no-kill", "--kill-on-bad-exit=0", "--wait=0"]
         env = {k: v for k, v in os.environ.items() if k in _SETTINGS or not k.startswith(("SLURM_", "SRUN_"))}
         return [capture(["srun", *step, "--immediate=15", "--chdir=/", *command_for("")], env, timeout)]
+
+
+def _configuration() -> str:
+    return scheduler_answer("scontrol", "show", "config")
+
+
+@functools.cache
+def _is_operator() -> bool:
+    """Slurm shows these every job, with its script."""
+    if os.getuid() == 0 or re.search(rf"(?m)^SlurmUser *=.*\({os.getuid()}\)", _configuration()):
+        return True
+    level = capture(["sacctmgr", "-nP", "show", "user", user_name(os.getuid()), "format=AdminLevel"]).stdout
+    return level.strip() in ("Operator", "Administrator")
 
 
 def _offered_pmis() -> list[str] | None:

@@ -90,5 +90,5 @@ def test_install_via_easybuild_audits_and_publishes(easybuild, written, cluster,
     assert not list(easybuild.prefix.glob("software/Horovod"))
     assert not hvdkit_json("install", *words, env=easybuild.env)["built"]
     assert_passes_on_two_nodes(cluster, build.module, scratch, easybuild.env)
-    hvdkit("remove", build.module, "--yes", *words[-2:])
+    hvdkit("remove", build.module, "--yes", "--force", *words[-2:])
     assert not build.folder.exists()

@@ -51,7 +51,7 @@ def test_intel_mpi_via_spack_passes_verify_on_two_nodes(spack_env, written, onea
     assert any("node1, node2" in check["reason"] for check in verified["checks"]), json.dumps(verified)
 
     spec = build.manifest["spack"]["hash"][:7]
-    removed = hvdkit("remove", build.module, "--yes", *words[-2:])
+    removed = hvdkit("remove", build.module, "--yes", "--force", *words[-2:])
     assert f"spack uninstall /{spec}" in removed.stderr
     assert not build.folder.exists()
     assert extension.exists()

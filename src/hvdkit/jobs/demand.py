@@ -1,0 +1,136 @@
+"""Who needs a build, and who may: the evidence on which removal.py decides."""
+
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+import psutil
+
+from hvdkit.errors import InputError
+from hvdkit.publish.build_folders import Build
+from hvdkit.publish.manifest import Manifest
+from hvdkit.publish.prefix import Prefix
+from hvdkit.publish.usage import VERIFY, Extension, Use
+from hvdkit.site.schedulers.job_record import ActiveJob, ActiveJobs
+from hvdkit.site.schedulers.scheduler import Scheduler
+
+_SCRIPTS_AT_ONCE = 8
+
+
+@dataclass
+class Demand:
+    last_use: Use | None = None
+    needs: list[str] = field(default_factory=list)  # each is proof
+    unclear_jobs: list[ActiveJob] = field(default_factory=list)  # they may load it, or have inherited it from a shell
+    unanswered: list[str] = field(default_factory=list)  # what could not be looked at this time
+    blind_spots: list[str] = field(default_factory=list)  # what this admin can never see
+    recorded_since: datetime | None = None
+
+
+class Census:
+    """Looks anew each time, but fetches each job's script only once."""
+
+    def __init__(self, prefix: Prefix, scheduler: Scheduler) -> None:
+        self._prefix, self._scheduler = prefix, scheduler
+        self._scripts: dict[str, str | None] = {}
+
+    def demands(self, builds: list[Build], leaving: list[Build]) -> list[Demand]:
+        """`leaving` are all the builds that would go together, whose need of each other doesn't count."""
+        unanswered = []
+        try:
+            queue = self._scheduler.active_jobs()
+        except InputError as error:
+            queue, unanswered = ActiveJobs([]), [str(error)]
+        unread = [job for job in queue.jobs if job.id not in self._scripts]
+        with ThreadPoolExecutor(_SCRIPTS_AT_ONCE) as pool:
+            scripts = pool.map(self._scheduler.batch_script, unread)
+            self._scripts |= {job.id: script for job, script in zip(unread, scripts, strict=True)}
+        usage = self._prefix.usage
+        uses, environments, processes = usage.uses(), usage.environments(), _processes()
+        staying = [other for other in self._prefix.manifests() if other.build not in {each.build for each in leaving}]
+        found = []
+        for build in builds:
+            demand = Demand(unanswered=[*unanswered], blind_spots=[queue.hidden_by] if queue.hidden_by else [])
+            self._add_records(demand, build, uses)
+            self._add_jobs(demand, build, queue.jobs, uses)
+            _add_environments(demand, [each for each in environments if each.build == build.build])
+            _add_what_runs_from_it(demand, build.folder.resolve(), processes, staying)
+            found.append(demand)
+        return found
+
+    def _add_records(self, demand: Demand, build: Build, uses: list[Use]) -> None:
+        own = [use for use in uses if use.build == build.build and use.purpose != VERIFY]
+        demand.last_use = own[-1] if own else None
+        demand.recorded_since = self._prefix.lifecycle.of(build.build).recorded_since
+        if demand.recorded_since is None:
+            demand.blind_spots.append("its module files may record no use")
+        if not self._prefix.usage.shows_all_users():
+            demand.blind_spots.append(f"users can't write to {self._prefix.usage.path}, or you can't read it")
+
+    def _add_jobs(self, demand: Demand, build: Build, jobs: list[ActiveJob], uses: list[Use]) -> None:
+        loaded: dict[tuple[str, str], set[str]] = {}
+        for use in uses:
+            if use.job:
+                loaded.setdefault((use.user, _job_number(use.job)), set()).add(use.build)
+        is_unknown_to_users = not (self._prefix.was_live(build) or demand.last_use)
+        names = self._names_that_lead_to(build)
+        for job in jobs:
+            its_builds, script = loaded.get((job.owner, _job_number(job.id)), set()), self._scripts[job.id]
+            commands = re.sub(r"(?m)^\s*#.*", "", script or "")
+            who = f"job {job.id} of {job.owner} ({job.state})"
+            if build.build in its_builds or build.folder.name in job.settings:
+                demand.needs.append(f"{who} has loaded {build.build}")
+            elif name := next((name for name, pattern in names.items() if re.search(pattern, commands)), None):
+                demand.needs.append(f"{who} names {name} in its script")
+            elif script is None or not (its_builds or is_unknown_to_users):
+                demand.unclear_jobs.append(job)
+
+    def _names_that_lead_to(self, build: Build) -> dict[str, str]:
+        """With a pattern for each. A short name counts only for the live build, which it would go with."""
+        names = {build.build: re.escape(build.folder.name)}
+        if self._prefix.is_live(build):
+            names[build.module] = rf"{re.escape(build.module)}(?![\w.+-])"
+            if self._prefix.default() == build.module:
+                names["horovod"] = r"(?m)\b(module +(load|add)|ml)\b[^\n;&|]* horovod(?=[\s;&|]|$)"
+        return names
+
+
+def _add_environments(demand: Demand, environments: list[Extension]) -> None:
+    for each in environments:
+        described = f"the environment {str(each.folder)!r} of {each.user}"
+        if each.seen:
+            demand.needs.append(f"{described} lies on top of {each.build}")
+        else:
+            demand.unanswered.append(f"{described} lay on top of it, and you can't see whether it still does")
+
+
+def _add_what_runs_from_it(
+    demand: Demand, folder: Path, processes: dict[str, list[str]], other_builds: list[Manifest]
+) -> None:
+    inside = [process for process, paths in processes.items() if any(f"{folder}/" in f"{path}/" for path in paths)]
+    demand.needs += [f"{process} on this host runs from it" for process in inside[:3]]
+    demand.needs += [
+        f"{other.build} was built on its Python"
+        for other in other_builds
+        if other.folder.resolve() != folder and other.plan.environment.python.resolve().is_relative_to(folder)
+    ]
+
+
+def _processes() -> dict[str, list[str]]:
+    """The program and the loaded build of each process that this user may look at, but for hvdkit's own line."""
+    own = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
+    found = {}
+    for process in psutil.process_iter(["name", "username", "exe", "cmdline", "environ"]):
+        facts = process.info
+        if process.pid not in own:
+            paths = [facts["exe"], *(facts["cmdline"] or [])[:1], (facts["environ"] or {}).get("HVDKIT_BUILD")]
+            found[f"process {process.pid} ({facts['name']}) of {facts['username']}"] = [*filter(None, paths)]
+    return found
+
+
+def _job_number(job_id: str) -> str:
+    """PBS lists the array of `12[3].server` as `12[].server`, and may shorten the server's name."""
+    return re.split(r"\D", job_id)[0]

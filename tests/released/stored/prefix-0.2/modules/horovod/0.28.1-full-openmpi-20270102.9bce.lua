@@ -1,0 +1,1 @@
+../../builds/0.28.1-full-openmpi-20270102.9bce/modulefile.lua

@@ -1,0 +1,1 @@
+../../builds/0.28.1-full-openmpi-20270102.d474/modulefile.lua

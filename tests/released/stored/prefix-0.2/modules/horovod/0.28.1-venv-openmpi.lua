@@ -1,0 +1,1 @@
+../../builds/0.28.1-venv-openmpi-20270102.0fba/modulefile.lua
