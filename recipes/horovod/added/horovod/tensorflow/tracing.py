@@ -23,13 +23,28 @@ def is_eager_or_function() -> bool:
 
 def prepare(kind: str, inputs: Any, name: str | None, ignore_name_scope: bool, process_set: Any) -> tuple[Any, Any]:
     """The tensor, or tensors, and the name for a collective such as "HorovodAllreduce"."""
-    if tf.executing_eagerly() or not is_eager_or_function():
+    if not is_eager_or_function():
         return inputs, name
     if name is None and not ignore_name_scope:
         name = _next_name(f"{kind}_set{process_set.process_set_id}")
     if kind.startswith("HorovodGrouped"):
         return [_not_constant(tensor) for tensor in inputs], name
     return _not_constant(inputs), name
+
+
+def name_after(result: Any, part: str) -> str | None:
+    """For a collective in the gradient of the one that gave `result`. Ranks may build their gradients in any order."""
+    if tf.executing_eagerly() or not tf.is_symbolic_tensor(result):
+        return None
+    return _next_name(f"{result.op.name}_{part}")
+
+
+def always_run(operation: Any) -> None:
+    """TensorFlow drops what this rank doesn't use, such as a metric that only rank 0 prints. The others would wait."""
+    if is_eager_or_function():
+        operation._set_attr("_grappler_do_not_remove", tf.compat.v1.AttrValue(b=True))
+        if dependencies := operation.graph.experimental_acd_manager:
+            dependencies.run_independently(operation)
 
 
 def _next_name(base: str) -> str:
