@@ -64,7 +64,7 @@ def test_tuning_outlives_a_rebuild_and_reaches_only_its_module_partition_and_lay
 
 
 @pytest.mark.parametrize("tool", MODULE_TOOLS)
-def test_builds_with_fixed_cycles_and_with_the_event_loop_each_keep_their_own_tuning(publish, prefix, caplog, tool):
+def test_tuning_reaches_only_builds_with_the_loop_that_it_was_measured_with(publish, prefix, tool):
     def from_the_module(manifest):
         output = in_module_shell(
             tool, "bash", f"module load {manifest.build}; env", prefix.modulepath, env=IN_SUCH_A_JOB
@@ -74,10 +74,10 @@ def test_builds_with_fixed_cycles_and_with_the_event_loop_each_keep_their_own_tu
     older, newer = publish(event_loop=False), publish()
     keep(prefix, older.module, event_loop=False)
     assert defaults(prefix, newer) == from_the_module(newer) == {}
-    assert "for an older build" in caplog.text
+    assert defaults(prefix, older) == from_the_module(older) == TUNED
     keep(prefix, newer.module, fusion := {"HOROVOD_FUSION_THRESHOLD": "8"})
     assert defaults(prefix, newer) == from_the_module(newer) == fusion
-    assert defaults(prefix, older) == from_the_module(older) == TUNED
+    assert defaults(prefix, older) == from_the_module(older) == {}
     assert Tunings(prefix, newer.module).forget("cpu")
     assert not list(prefix.path.glob("tuning/**/cpu.*"))
 

@@ -1,11 +1,13 @@
 """The first change to a prefix of an earlier release migrates it, and loses nothing."""
 
 import itertools
+import json
 import os
 import shutil
 
 import pytest
 
+from hvdkit.jobs.saved_tuning import Tunings
 from hvdkit.publish.integrity import damage
 from hvdkit.publish.own_environment import holds
 from hvdkit.publish.prefix import Prefix
@@ -129,4 +131,23 @@ def test_a_killed_migration_is_finished_by_the_next(tmp_path, monkeypatch):
         assert [damage(build) for build in builds] == [None] * 3
         assert all(prefix.lifecycle.of(build.build).recorded_since for build in builds)
         assert holds(builds[-1])
+        assert len(list(prefix.path.glob("tuning/*/cpu*"))) == 4
     assert last_step > 10
+
+
+@pytest.mark.parametrize("tool", MODULE_TOOLS)
+def test_its_tunings_move_into_one_folder_and_reach_what_they_did(second_release, tool):
+    def seen():
+        job = {"SLURM_JOB_PARTITION": "cpu", "SLURM_NTASKS_PER_NODE": 2, "SLURM_CPUS_PER_TASK": 4}
+        loaded = in_module_shell(tool, "bash", f"module load {MODULE}; env -0", second_release.modulepath, env=job)
+        records = [tunings.by_partition(event_loop)["cpu"].model_dump(mode="json") for event_loop in (False, True)]
+        return variables(loaded).get("HVDKIT_TUNED"), records
+
+    tunings = Tunings(second_release, MODULE)
+    stored = [json.loads((tunings.shared / name).read_text()) for name in ("cpu.json", "event-loop/cpu.json")]
+    assert seen() == ("HOROVOD_FUSION_THRESHOLD=8388608", stored)
+    second_release.tidy()
+    assert not (tunings.shared / "event-loop").exists()
+    assert seen() == ("HOROVOD_FUSION_THRESHOLD=8388608", stored)
+    tunings.save(tunings.by_partition(event_loop=True)["cpu"])
+    assert sorted(path.name for path in tunings.shared.iterdir()) == ["cpu.json", "cpu.tcl"]

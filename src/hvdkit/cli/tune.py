@@ -60,7 +60,10 @@ def tune(
     nodes = nodes or (1 if job.scheduler.is_local else 2)
     store = Results(build.site, build.prefix, results)
     outcome = tuning.tune(build, job, store, nodes=nodes, seconds=limit, framework=framework, variables=given)
-    kept = tuning.keep(build, job, outcome) if apply and outcome.confirmed else None
+    kept = None
+    if apply and outcome.confirmed:
+        build.prefix.tidy()  # the module files of an earlier release look for the tuning elsewhere
+        kept = tuning.keep(build, job, outcome)
     if json:
         return show_json({**where, "applied": kept is not None, "file": kept, **outcome.model_dump()})
     _summarize(outcome)

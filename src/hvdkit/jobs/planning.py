@@ -72,7 +72,7 @@ def _plan_job(
     layout = _layout(partition, scheduler)
     pmi = choose_pmi(plan.mpi, launching, available.pmis)
 
-    for_speed = [] if tunings is None else speed_settings(plan, layout, tunings.get(name))
+    for_speed = [] if tunings is None else speed_settings(layout, tunings.get(name))
     for_pmi = [] if launching.launcher else pmi_settings(plan.mpi, pmi, available.pmi2_library)
     variables = job_variables(manifest, of_partition, [*for_pmi, *for_speed])
     for_ranks = [setting.name for setting in (*manifest.module_settings, *variables)]

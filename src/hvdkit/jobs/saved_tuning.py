@@ -2,14 +2,12 @@
 
 tuning/<module>/<partition>.json    for `hvdkit job` and `verify`
 tuning/<module>/<partition>.tcl     the same, for the module file to read inside a Slurm job
-tuning/<module>/event-loop/...      both, for the builds whose background loop is event-driven
-
-What speeds up fixed cycles can slow the event loop, so each kind of build has its own tuning.
 """
 
 import json
 import logging
 import os
+from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -22,7 +20,7 @@ from hvdkit.files import make_folder, nearest_existing, write_atomically
 from hvdkit.formats import StoredFormat
 from hvdkit.jobs.job import Layout
 from hvdkit.publish.prefix import Prefix
-from hvdkit.publish.render import EVENT_LOOP_TUNING, render
+from hvdkit.publish.render import render
 from hvdkit.record import Record
 from hvdkit.settings import Setting, default
 
@@ -46,7 +44,7 @@ class Tuning(Record):
     workload: str
     nodes: int
     measured: datetime
-    event_loop: bool = False  # of the build that was tuned
+    event_loop: bool = False  # of the build that was tuned; what speeds up fixed cycles can slow the event loop
 
     def as_settings(self) -> list[Setting]:
         why = f"`hvdkit tune` measured {self.speedup:.2f} times the speed of the defaults on {self.measured:%Y-%m-%d}"
@@ -64,28 +62,25 @@ class Tunings:
         self.writable = self.shared if os.access(nearest_existing(self.shared), os.W_OK) else own
 
     def by_partition(self, event_loop: bool = False) -> dict[str, Tuning]:
-        """With `event_loop`, a partition that has only a tuning for fixed cycles gets that one, to warn about."""
-        folders = [*self.folders, *(folder / EVENT_LOOP_TUNING for folder in self.folders if event_loop)]
-        paths = [path for folder in filter(os.path.isdir, folders) for path in sorted(folder.glob("*.json"))]
-        return {tuning.partition: tuning for path in paths if (tuning := _read(path))}
+        """Those that were measured with this kind of background loop."""
+        paths = [path for folder in filter(os.path.isdir, self.folders) for path in sorted(folder.rglob("*.json"))]
+        return {each.partition: each for each in map(_read, paths) if each and each.event_loop == event_loop}
 
     def save(self, tuning: Tuning) -> Path:
-        record, for_module = self._files(tuning.partition, tuning.event_loop)
-        make_folder(record.parent)
+        make_folder(self.writable)
+        record, for_module = (self.writable / f"{quote(tuning.partition, safe='')}.{kind}" for kind in ("json", "tcl"))
         write_atomically(record, tuning.model_dump_json(indent=1) + "\n")
         write_atomically(for_module, render(_FOR_MODULE_FILES, tuning=tuning))
+        self.forget(tuning.partition, keep=(record, for_module))
         return record
 
-    def forget(self, partition: str) -> bool:
-        """Whether there was anything to forget."""
-        present = [path for event_loop in (False, True) for path in self._files(partition, event_loop) if path.exists()]
-        for path in present:
+    def forget(self, partition: str, keep: Collection[Path] = ()) -> bool:
+        """Whether there was anything to forget. A file that was migrated has `@` and a mark after its name."""
+        name = quote(partition, safe="")
+        present = [path for path in self.writable.rglob("*.*") if path.stem.partition("@")[0] == name]
+        for path in set(present) - set(keep):
             path.unlink()
         return bool(present)
-
-    def _files(self, partition: str, event_loop: bool) -> list[Path]:
-        folder = self.writable / EVENT_LOOP_TUNING if event_loop else self.writable
-        return [folder / f"{quote(partition, safe='')}.{kind}" for kind in ("json", "tcl")]
 
 
 def _read(path: Path) -> Tuning | None:

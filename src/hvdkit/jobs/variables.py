@@ -12,7 +12,6 @@ import logging
 
 from hvdkit.jobs.job import Layout
 from hvdkit.jobs.saved_tuning import Tuning
-from hvdkit.plan.plan import Plan
 from hvdkit.publish.manifest import Manifest
 from hvdkit.settings import FROM_SITE_FILE, Setting, applied, from_site_file, merged
 from hvdkit.site.model import Overrides, Site
@@ -27,16 +26,11 @@ def job_variables(manifest: Manifest, of_partition: list[Overrides], defaults: l
     return [*from_partition, *(setting for setting in defaults if setting.name not in decided)]
 
 
-def speed_settings(plan: Plan, layout: Layout, tuning: Tuning | None) -> list[Setting]:
+def speed_settings(layout: Layout, tuning: Tuning | None) -> list[Setting]:
     """These belong to jobs and not to the module, because what is right for one layout is wrong for another."""
-    if tuning and tuning.event_loop != plan.event_loop:
-        log.warning(
-            f"{tuning.module} was tuned on {tuning.partition} for an older build. Those settings could slow this one, "
-            "so they aren't used. `hvdkit tune --apply` measures again, and `hvdkit tune --forget` drops them."
-        )
-    elif tuning and tuning.layout == layout:
+    if tuning and tuning.layout == layout:
         return tuning.as_settings()
-    elif tuning:
+    if tuning:
         log.warning(
             f"{tuning.module} was tuned on {tuning.partition} with other numbers of ranks, cores or GPUs a node, "
             "so those settings aren't used. Run `hvdkit tune --apply` again."

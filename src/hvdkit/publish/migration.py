@@ -3,6 +3,7 @@
 - Release 0.1 marked an unfinished install only by its log, recorded no checksums, and wrote no files for Lmod.
 - The module files of 0.1 record no use, and those of 0.2 only the admin's. Neither show the notice of a retired build.
 - Both kept the Horovod of `install --python` only in the user's environment, so there was nothing to go back to.
+- Release 0.2 kept the tuning of builds with the event loop in a second folder.
 
 Nothing that a running job has open is changed. Each step can be repeated, so the next run finishes a killed one.
 """
@@ -10,6 +11,7 @@ Nothing that a running job has open is changed. Each step can be repeated, so th
 import base64
 import csv
 import logging
+import re
 import shutil
 from pathlib import Path
 
@@ -48,6 +50,7 @@ def migrate(prefix: Path, folders: BuildFolders, module_folders: list[ModuleFold
             continue
         try:
             records_uses = _migrate_build(manifest)
+            _move_up(prefix / "tuning" / manifest.module.removeprefix("horovod/") / "event-loop")
             for modules in module_folders:
                 for name in modules.names():
                     if modules.build_behind(name) == folder.resolve():
@@ -74,6 +77,14 @@ def _migrate_build(manifest: Manifest) -> bool:
         _replace(path, texts[path])
     write_checksums(manifest.folder, checksums | checksums_of(texts.keys() - edited))
     return not edited
+
+
+def _move_up(tunings: Path) -> None:
+    """The mark in each name spares the partition's tuning for fixed cycles."""
+    for path in sorted(tunings.glob("*.*")):
+        text = re.sub(r"(?m)^(set tuned_for .*)\]$", r"\1 event-loop]", path.read_text("utf-8", errors="replace"))
+        write_atomically(tunings.with_name(f"{path.stem}@event-loop{path.suffix}"), text)
+    shutil.rmtree(tunings, ignore_errors=True)
 
 
 def _has_its_horovod_in_the_users_environment(manifest: Manifest) -> bool:

@@ -16,7 +16,6 @@ from hvdkit.site.modules import HOROVOD_MODULE_NAMES
 
 TEMPLATES = Path(__file__).parent / "templates"
 TOOL_PROGRAMS = Path("tool/bin")  # in the prefix; it holds only hvdkit
-EVENT_LOOP_TUNING = "event-loop"  # a folder in that of a module's tuning
 
 
 def render(template: Path, /, **values: object) -> str:
@@ -79,7 +78,7 @@ def entry_points(folder: Path, build: str, plan: Plan, site_settings: list[Setti
         "conflicts": HOROVOD_MODULE_NAMES,
         "usage_record": Usage(folder.parents[1]).path / folder.name,
         "retirement_notice": Lifecycle(folder.parents[1]).notices / folder.name,
-        "tuning_folder": tuning / EVENT_LOOP_TUNING if plan.event_loop else tuning,
+        "tuning_folder": tuning,
     }
     names = ("module.tcl", "modulefile", "module.lua", "modulefile.lua", "activate.sh", "activate.csh")
     return {folder / name: render(TEMPLATES / f"{name}.j2", **values) for name in names}

@@ -137,5 +137,4 @@ def _built_with(build: Build | None) -> str | None:
 def _tuning(prefix: Prefix, build: Build | None, partition: str) -> Tuning | None:
     if not isinstance(build, Manifest):
         return None
-    saved = Tunings(prefix, build.module).by_partition(build.plan.event_loop).get(partition)
-    return saved if saved and saved.event_loop == build.plan.event_loop else None
+    return Tunings(prefix, build.module).by_partition(build.plan.event_loop).get(partition)

@@ -64,7 +64,7 @@ def tune(
     require_known_variables(variables)
     fixed = _already_set(build, job)
     saved = Tunings(build.prefix, plan.module).by_partition(plan.event_loop).get(job.partition)
-    today = speed_settings(plan, job.layout, saved)
+    today = speed_settings(job.layout, saved)
     ours = {
         "nodes": str(nodes),
         "budget": str(seconds),
