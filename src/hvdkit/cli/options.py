@@ -53,7 +53,7 @@ def open_build_in_use(site_file: Path | None, prefix: Path | None, module: str |
 
 def seconds(duration: str, option: str, bare_unit: Literal["m", "s"] = "m") -> int:
     """Unless `bare_unit` says otherwise, a bare number is minutes, as in Slurm."""
-    from hvdkit.site.quantities import duration_seconds
+    from hvdkit.site.values import duration_seconds
 
     return parsed(lambda text: duration_seconds(text, bare_unit), duration, option)
 

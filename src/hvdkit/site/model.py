@@ -9,19 +9,21 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, Positiv
 from hvdkit.errors import InputError
 from hvdkit.formats import StoredFormat
 from hvdkit.record import Record
-from hvdkit.site.quantities import Days, Minutes, Share
 from hvdkit.site.schedulers.table import LOCAL, usual_name
 from hvdkit.site.values import (
     Architectures,
     CpuTarget,
+    Days,
     Folder,
     FolderOrUrl,
     GpuRequest,
     Lower,
     MemorySize,
+    Minutes,
     Modules,
     Names,
     NodeCounts,
+    Share,
     Variables,
     Words,
     squashed,

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from hvdkit.errors import InputError, StepError
 from hvdkit.process import capture
-from hvdkit.site.quantities import duration_seconds, share
-from hvdkit.site.values import suggestion
+from hvdkit.site.values import duration_seconds, share, suggestion
 from hvdkit.verify.reframe_process import REFRAME
 
 _TIMES = ("time_limit", "max_pending_time", "stall_seconds", "budget")
