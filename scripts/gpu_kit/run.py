@@ -44,8 +44,6 @@ class Trials:
         return self._checks(stage, self._all_gpus(), event_loop=False)
 
     def checks_on_one_rank(self, stage: Stage) -> str:
-        if self.builder.results.passed("gpu-checks"):
-            raise Skipped("not needed, because gpu-checks passed")
         return self._checks(stage, self._all_gpus().with_one_rank(), event_loop=False)
 
     def checks_with_event_loop(self, stage: Stage) -> str:

@@ -83,8 +83,8 @@ def run_with(tmp_path, monkeypatch):
 def test_a_healthy_node_passes_in_both_loop_modes(run_with, gpus, placement):
     passed, on_gpu, stages = run_with(gpus)
     assert passed
-    assert on_gpu == ["gpu-checks", "beside-ddp", "beside-ddp-event-loop", "gpu-checks-event-loop"]
-    assert stages["gpu-checks-one-rank"]["result"] == "not run"
+    assert on_gpu[:2] == ["gpu-checks", "gpu-checks-one-rank"]
+    assert {"beside-ddp", "beside-ddp-event-loop", "gpu-checks-event-loop"} <= set(on_gpu)
     facts = stages["gpu-checks"]["facts"]
     assert facts["nccl_calls"] == {"float32": ["AllReduce"], "bfloat16": ["AllReduce"]}
     assert facts["claims"]["gpu-placement"]["result"] == placement

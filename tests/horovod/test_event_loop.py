@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 PROGRAMS = Path(__file__).parent / "programs"
-ENDINGS = 5  # as many seeds in a row end in each way once
+ENDINGS = 5  # as many seeds from a multiple of ten on end in each way but the orderly one
 
 
 @pytest.fixture(scope="module")

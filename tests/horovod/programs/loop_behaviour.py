@@ -76,8 +76,6 @@ def allreduce():
 
 
 if __name__ == "__main__":
-    # MPI can start only once. Horovod leaves it running at shutdown if someone else started it.
-    library.MPI_Init_thread(None, None, 3, ctypes.byref(ctypes.c_int()))
     seen = {
         "event loop": {name: uses_event_loop(variables) for name, variables in SETTINGS.items()},
         "share": {name: share_while_waiting(variables, allreduce) for name, variables in BEGINNINGS.items()},
@@ -89,4 +87,3 @@ if __name__ == "__main__":
     seen["event loop"]["autotuning"] = uses_event_loop({"HOROVOD_AUTOTUNE": "1"})
     if RANK == 0:
         OUTPUT.write_text(json.dumps(seen))
-    library.MPI_Finalize()

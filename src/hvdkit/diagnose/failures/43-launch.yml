@@ -226,7 +226,7 @@ called-twice:
   role: symptom
   cause: >-
     MPI was started twice, or used before its start or after its end. mpi4py and Horovod each start and end it unless
-    told not to, and it can't be restarted after hvd.shutdown(). If the program does none of that,
+    told not to, and only hvdkit's Horovod from 0.3 on can start again after hvd.shutdown(). If the program does none of that,
     two MPI libraries are loaded, and only one was started.
   fix: |
     Before `from mpi4py import MPI`: import mpi4py; mpi4py.rc.initialize = False; mpi4py.rc.finalize = False

@@ -1,5 +1,15 @@
 # What Horovod itself says when a script uses it wrongly: controller.cc, operations.cc, common/basics.py and the optimizers.
 
+deadlock:
+  kind: stall
+  match: |
+    Horovod's ranks are deadlocked: (ranks? \d.*?)(?:\. The usual causes|$)
+  cause: Every rank waited for a collective that another never started, so Horovod ended the job (<name>).
+  fix: |
+    Give every rank the same number of batches, or call hvd.join() after each rank's last one.
+    Call every hvd operation on every rank and under the same name, never under `if hvd.rank() == 0`.
+  example: "Horovod's ranks are deadlocked: rank 0 waits in allreduce 'step'; ranks 1-3 wait in barrier. The usual causes are"
+
 stall:
   kind: stall
   role: symptom
@@ -219,11 +229,46 @@ saved-optimizer:
   fix: Load it with hvd.load_model(path), or without the optimizer, with load_model(path, compile=False).
   example: "ValueError: Unknown optimizer: DistributedAdam"
 
+needs-a-joined-rank:
+  kind: api-misuse
+  match: |
+    Horovod can't run '.*': rank (\d+) has called join\(\)
+  cause: Rank <name> has called hvd.join(), and the others then called a collective that needs its data or its GPU.
+  fix: |
+    Move an alltoall, or a broadcast from that rank, after hvd.join(); or give all ranks the same number of batches.
+    If the message asks for a GPU: hvd.join(hvd.local_rank())
+  example: "HorovodInternalError: Horovod can't run 'broadcast.lr': rank 0 has called join(), so it has nothing to broadcast."
+
+started-during-join:
+  kind: api-misuse
+  match: |
+    This rank is in join\(\), so it can't start a collective
+  cause: One thread, or one branch of a graph, started a collective while another of the same rank was in hvd.join().
+  fix: Call hvd.join() only after all the rank's other collectives have started. In a graph, use tf.control_dependencies.
+  example: "HorovodInternalError: This rank is in join(), so it can't start a collective until that has returned."
+
+tensor-too-large:
+  kind: api-misuse
+  match: |
+    Horovod can't run '(.*)': .* the limit is 2\*\*31 - 1
+  cause: The collective '<name>' has more elements than MPI can count.
+  fix: Split the tensor along its first dimension, and call the collective once for each part.
+  example: "Horovod can't run 'allgather.rows': its result has 2147483649 elements, and the limit is 2**31 - 1."
+
+init-after-an-exit:
+  kind: rank-died
+  role: aftermath
+  match: |
+    Horovod can't start again: another rank has exited
+  cause: One rank exited after hvd.shutdown(), and the others called hvd.init() again.
+  fix: Look for that rank's error earlier in the log. If it has none, call hvd.init() as often on every rank.
+  example: "Horovod can't start again: another rank has exited, and that has ended MPI."
+
 after-join:
   kind: api-misuse
   match: |
     (\w+) is not supported with Join at this time
-  cause: One rank has called hvd.join() while another still calls <name>. A rank that has joined takes part only in allreduce.
+  cause: One rank has called hvd.join() while another still calls <name>. In this Horovod, a rank that has joined takes part only in allreduce.
   fix: Move that call after hvd.join(), where every rank reaches it, or give all ranks the same number of batches.
   example: "HorovodInternalError: Broadcast is not supported with Join at this time."
 

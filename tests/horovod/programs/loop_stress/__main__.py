@@ -4,7 +4,6 @@ Each seed starts Horovod with random settings, runs random rounds of collectives
 Horovod in a random way. A rank that hangs prints its stacks and exits.
 """
 
-import ctypes
 import faulthandler
 import importlib
 import os
@@ -13,11 +12,11 @@ import sys
 import tempfile
 
 from endings import ENDINGS, stall_until_shutdown
+from horovod.common import deadlock
 from job import Job
-from rounds import ROUNDS, stall
+from rounds import ROUNDS, any_collective_and_join, stall, waits_that_other_threads_end
 
 HANG_SECONDS = int(os.environ.get("HVDKIT_TEST_DEADLINE", 150))
-MPI_THREAD_MULTIPLE = 3
 
 
 def run_seed(framework, seed, folder):
@@ -30,6 +29,8 @@ def run_seed(framework, seed, folder):
             job.shared.choice(ROUNDS)(job)
         if job.warns_of_stalls:
             stall(job)
+        any_collective_and_join(job)
+        waits_that_other_threads_end(job)
         job.meet()
     ending(job)
     job.hvd.shutdown()
@@ -40,16 +41,11 @@ def main():
     framework = importlib.import_module(f"with_{sys.argv[1]}")
     first, count = map(int, sys.argv[2:])
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    under_mpi = "HOROVOD_RANK" not in os.environ
-    if under_mpi:
-        # MPI can start only once. Horovod leaves it running at shutdown if someone else started it.
-        framework.library.MPI_Init_thread(None, None, MPI_THREAD_MULTIPLE, ctypes.byref(ctypes.c_int()))
+    deadlock.LOOK_SECONDS = 0.01  # fifty times as often, so that the rounds' short delays would show a false alarm
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(first, first + count):
             faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
             run_seed(framework, seed, folder)
-    if under_mpi:
-        framework.library.MPI_Finalize()
 
 
 main()

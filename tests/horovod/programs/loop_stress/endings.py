@@ -1,22 +1,36 @@
 """Ways for a job to end. Afterwards each rank calls shutdown, which must return."""
 
+import contextlib
 import os
 import signal
 import threading
 
 
-def expect_shutdown(job, operations):
+@contextlib.contextmanager
+def with_a_thread_that_may_enqueue():
+    """So that waiting in vain is no deadlock."""
+    timer = threading.Timer(3600, int)
+    timer.start()
+    yield
+    timer.cancel()
+
+
+def expect_shutdown(job, operations, cause="shut down"):
     try:
         for operation in operations:
             operation.start().finish()
     except job.framework.Error as error:
-        assert "shut down" in str(error), error
+        assert cause in str(error), error
     else:
         raise AssertionError("an operation that some rank never joined has succeeded")
 
 
 def orderly(job):
     job.dawdle()
+
+
+def deadlock(job):
+    expect_shutdown(job, [job.sum(f"only on {job.rank}")], "deadlocked")
 
 
 def one_rank_leaves(job):
@@ -43,6 +57,7 @@ def one_rank_leaves_while_others_enqueue(job):
         raise AssertionError("an operation that some rank never joined has succeeded")
 
 
+@with_a_thread_that_may_enqueue()
 def ctrl_c(job):
     """All ranks wait, each for something else, until one is interrupted."""
     operation = job.sum(f"only on {job.rank}")
@@ -57,6 +72,7 @@ def ctrl_c(job):
     raise AssertionError("the wait was not interrupted")
 
 
+@with_a_thread_that_may_enqueue()
 def stall_until_shutdown(job):
     """In a subset if there is one, while the ranks outside it wait for nothing that stalls."""
     process_set = next((each for each in job.subsets if len(each.ranks) > 1), job.hvd.global_process_set)
@@ -70,4 +86,5 @@ def stall_until_shutdown(job):
         raise AssertionError("a join that some rank never called has succeeded")
 
 
-ENDINGS = [orderly, one_rank_leaves, ctrl_c, one_rank_leaves_while_others_enqueue, stall_until_shutdown]
+_OTHERS = [one_rank_leaves, ctrl_c, one_rank_leaves_while_others_enqueue, stall_until_shutdown]
+ENDINGS = [deadlock, *_OTHERS, orderly, *_OTHERS]

@@ -1,9 +1,11 @@
 """What the ranks do between init and shutdown. Every rank runs the same rounds, each at its own pace."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
-from operations import KINDS, Operation
+from operations import KINDS, Operation, allgather, allreduce, grouped_allreduce
 
 STALL_SECONDS = 3.5  # a warning can take three checks of a second each
 LENGTHS = {3: 20, 1000: 8, 600_001: 1}  # the last is not fused, and goes in pieces on up to four ranks
@@ -44,6 +46,33 @@ def uneven_steps_and_join(job):
         Operation(job, "allreduce", np.ones(4, "float32"), expected, **options).start().finish()
     job.dawdle()
     job.hvd.join()
+
+
+def any_collective_and_join(job):
+    steps = [job.shared.randrange(5) for _ in range(job.size)]
+    for step in range(max(steps)):
+        kind = job.shared.choice([allreduce, grouped_allreduce, allgather])
+        process_set = job.shared.choice([job.hvd.global_process_set, *job.subsets])
+        present = [rank for rank in process_set.ranks if step < steps[rank]]
+        if job.rank in present:
+            name = f"uneven {kind.__name__} {job.seed} {process_set.process_set_id}"
+            operation = kind(job, name, SimpleNamespace(ranks=present), 3)
+            operation.options["process_set"] = process_set
+            job.dawdle()
+            operation.start().finish()
+    job.hvd.join()
+
+
+def waits_that_other_threads_end(job):
+    """For a while all ranks wait, each for something else. That is no deadlock, as other threads only sleep."""
+
+    def late(number):
+        time.sleep(0 if number == job.rank else pause)
+        job.sum(f"from thread {number}").start().finish()
+
+    pause = job.own.uniform(0.1, 0.4)
+    with ThreadPoolExecutor(job.size) as threads:
+        list(threads.map(late, range(job.size)))
 
 
 def barrier(job):
