@@ -26,6 +26,7 @@ struct Unfinished {
 struct State {
   std::atomic<bool> profiling{false};
   std::atomic<int64_t> moving{0}; // operations that have started and not finished
+  std::atomic<int64_t> enqueued{0};
   std::atomic<int64_t> finished{0};
 
   std::mutex tables_mutex;
@@ -45,13 +46,9 @@ State& state() {
 // What has started comes first, then the oldest.
 std::vector<Unfinished> UnfinishedOperations() {
   std::vector<Unfinished> found;
-  std::lock_guard<std::mutex> tables_guard(state().tables_mutex);
-  for (const auto* table : state().tables) {
-    std::lock_guard<std::mutex> guard(table->mutex);
-    for (const auto& entry : table->entries) {
-      found.push_back({entry.first, entry.second.record.type, entry.second.record.enqueued_at, false});
-    }
-  }
+  ForEachEnqueued([&](const TensorTableEntry& entry) {
+    found.push_back({entry.tensor_name, entry.record.type, entry.record.enqueued_at, false});
+  });
   std::sort(found.begin(), found.end(),
             [](const Unfinished& a, const Unfinished& b) { return a.enqueued_at < b.enqueued_at; });
   std::lock_guard<std::mutex> guard(state().mutex);
@@ -112,6 +109,7 @@ private:
 void OperationRecord::Enqueued(Request::RequestType request_type, int64_t bytes, bool on_gpu) {
   type = request_type;
   enqueued_at = Clock::now();
+  state().enqueued += 1;
   if (state().profiling) {
     timed = std::make_shared<TimedOperation>(type, bytes, on_gpu);
   }
@@ -146,6 +144,18 @@ void Started(std::vector<TensorTableEntry>& entries) {
 }
 
 bool IsMoving() { return state().moving > 0; }
+
+int64_t EnqueuedAndFinished() { return state().enqueued + state().finished; }
+
+void ForEachEnqueued(const std::function<void(const TensorTableEntry&)>& visit) {
+  std::lock_guard<std::mutex> tables_guard(state().tables_mutex);
+  for (const auto* table : state().tables) {
+    std::lock_guard<std::mutex> guard(table->mutex);
+    for (const auto& entry : table->entries) {
+      visit(entry.second);
+    }
+  }
+}
 
 ListedTable::ListedTable(const TensorTable& entries, std::mutex& mutex) : entries(entries), mutex(mutex) {
   std::lock_guard<std::mutex> guard(state().tables_mutex);

@@ -9,6 +9,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -42,6 +43,12 @@ void Started(std::vector<TensorTableEntry>& entries);
 
 // Whether an operation has started and not finished.
 bool IsMoving();
+
+// The sum of the two counts.
+int64_t EnqueuedAndFinished();
+
+// Of all process sets, until they start.
+void ForEachEnqueued(const std::function<void(const TensorTableEntry&)>& visit);
 
 // While it lives, horovod_activity() lists the entries of a table, which it reads under that table's mutex.
 class ListedTable {

@@ -6,10 +6,11 @@
 #ifndef HOROVOD_LOOP_CPU_MESSAGES_H
 #define HOROVOD_LOOP_CPU_MESSAGES_H
 
+#include <algorithm>
 #include <cstdint>
-#include <limits>
 
 #include "../common.h"
+#include "../int_counts.h"
 #include "../message.h"
 #include "event_loop.h"
 
@@ -24,7 +25,7 @@ inline bool TooLargeToFuse(const Response& response, int64_t bytes, int64_t rank
 
 // A piece of this size stays in the processor's cache, and MPI needs no fresh pages for its scratch space.
 inline int64_t BytesPerAllreduce(int64_t ranks) {
-  return event_loop().enabled() ? ranks * (512 << 10) : std::numeric_limits<int64_t>::max();
+  return event_loop().enabled() ? std::min(ranks * (512 << 10), kMostBytesPerCall) : kMostBytesPerCall;
 }
 
 } // namespace common
