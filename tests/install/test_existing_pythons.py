@@ -18,14 +18,19 @@ def _no_copy_of_hvdkit():
         yield
 
 
+def borrowing_environment(horovod, folder):
+    run(horovod.python, "-m", "venv", "--without-pip", folder)
+    packages = next(folder.glob("lib/python3*/site-packages"))
+    theirs = horovod.manifest["plan"]["environment"]["site_packages"]
+    (packages / "frameworks.pth").write_text(f"import site; site.addsitedir({theirs!r})\n")
+    return packages
+
+
 @pytest.fixture(scope="module")
 def own(horovod, tmp_path_factory):
     """A virtual environment that borrows the shared build's frameworks, and two installs for it."""
     folder = tmp_path_factory.mktemp("own")
-    run(horovod.python, "-m", "venv", "--without-pip", folder / "venv")
-    packages = next(folder.glob("venv/lib/python3*/site-packages"))
-    theirs = horovod.manifest["plan"]["environment"]["site_packages"]
-    (packages / "frameworks.pth").write_text(f"import site; site.addsitedir({theirs!r})\n")
+    packages = borrowing_environment(horovod, folder / "venv")
     at, site = ["--prefix", folder / "prefix"], folder / "site.toml"
 
     def install(value, *options):
@@ -61,6 +66,12 @@ def test_installing_again_mends_the_environments_copy(own):
     (own.packages / "horovod/__init__.py").write_text("")
     assert not own.install("first").result["built"]
     assert (own.packages / "horovod/__init__.py").read_text()
+
+
+def test_another_environment_of_the_same_name_gets_its_horovod_too(own, horovod, tmp_path):
+    packages = borrowing_environment(horovod, tmp_path / "venv")
+    other = hvdkit_json("install", "--python", tmp_path / "venv", "--gloo", "--skip-ranks", *own.at)
+    assert not other["live"] and (packages / "horovod/__init__.py").exists()
 
 
 def test_a_new_framework_switches_at_once_because_the_live_build_cannot_load(own):

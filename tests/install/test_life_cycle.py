@@ -206,5 +206,8 @@ def test_what_an_admin_is_told_of_another_users_jobs(centre_with, slurm):
     trial.write_text((centre.prefix / "site.toml").read_text().replace("[scheduler]", '[scheduler]\naccount = "trial"'))
     centre.admin("default", name)
     assert not centre.admin("install", "--skip-ranks", "--site", trial, by=centre.installer)["built"]
+    trial.write_text(trial.read_text().replace("EDITION", "TRIAL"))
+    assert centre.admin("install", "--skip-ranks", "--site", trial, by=centre.installer)["built"]
+    assert centre.admin("default", "--all", "--force")["switched"] == []
     script = centre.shell("module load horovod; hvdkit job -- true")
     assert "#SBATCH" in script and "--account" not in script

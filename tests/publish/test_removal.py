@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from datetime import date, timedelta
+from unittest import mock
 
 import pytest
 
@@ -74,7 +75,7 @@ def test_the_notice_follows_the_successor(superseded, publish, prefix, remove, l
 def test_unused_deletes_only_what_has_been_left_alone_for_long_enough(publish, prefix, remove, load):
     forgotten, passed_over, still_used, live, waiting = (publish() for _ in range(5))
     prefix.switch(live)
-    (old_log := prefix.logs / "0.28.1-failed.log").write_text("x" * 50_000)
+    (old_log := prefix.logs / "0.28.1-failed-20260101.abcd.log").write_text("x" * 50_000)
     (forgotten.folder / "big").write_text("x" * 1_000_000)
     let_days_pass(prefix.path, 29)
     assert remove("--unused")["removed"] == []
@@ -150,8 +151,8 @@ def stand_in(prefix, program, script):
     return {"PATH": f"{write_program(prefix.path.parent / 'bin' / program, script).parent}:{os.environ['PATH']}"}
 
 
-def pbs_with(prefix, *jobs, variables=""):
-    attributes = f"    Job_Owner = root@head\n    job_state = Q\n    ctime = Sat Jan  2 03:04:05 2021\n{variables}"
+def pbs_with(prefix, *jobs, variables="", owner="root", year=2021):
+    attributes = f"    Job_Owner = {owner}@head\n    job_state = Q\n    ctime = Sat Jan  2 03:04:05 {year}\n{variables}"
     listing = "".join(f"Job Id: {job}\n{attributes}\n" for job in jobs)
     script = f"[ $1 = -Bf ] && printf 'Server: s\\n    query_other_jobs = True\\n' || printf '{listing}'"
     return {"site": '[scheduler]\nkind = "pbs"', "env": stand_in(prefix, "qstat", script)}
@@ -180,3 +181,62 @@ def test_a_scheduler_whose_jobs_cannot_be_listed_may_have_one(superseded, remove
 @pytest.mark.parametrize("words", [[], ["horovod", "--unused"], ["--unused", "--force"]])
 def test_remove_is_told_what(superseded, at, words):
     assert "--unused" in refusal("remove", *words, "--yes", *at)
+
+
+def test_only_hvdkits_own_logs_are_deleted(superseded, prefix, remove):
+    ours, theirs = prefix.path / "results/logs/20260101T000000.000000", prefix.path / "results/logs/training"
+    for folder in (ours, theirs):
+        folder.mkdir(parents=True)
+    (notes := prefix.logs / "notes.log").touch()
+    let_days_pass(prefix.path, 31)
+    remove("--unused")
+    assert [path.exists() for path in (ours, theirs, notes)] == [False, True, True]
+
+
+def test_an_admin_who_cannot_read_the_records_deletes_nothing(superseded, prefix, remove, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode, real=os.access: path != prefix.usage.path and real(path, mode))
+    for _ in range(2):
+        let_days_pass(prefix.path, 31)
+        assert remove("--unused")["kept"] == [superseded.build]
+
+
+def test_a_build_whose_module_files_record_nothing_needs_force(superseded, prefix, remove):
+    prefix.lifecycle.change(superseded.build, recorded_since=None)
+    assert remove(superseded.build)["retired"] == [superseded.build]
+    let_days_pass(prefix.path, 400)
+    assert remove("--unused")["kept"] == [superseded.build]
+
+
+def test_a_scheduler_that_is_not_on_the_path_may_still_have_jobs(superseded, prefix, remove, load):
+    load(superseded, SLURM_JOB_ID="7")
+    let_days_pass(prefix.path, 31)
+    assert remove("--unused", site="", env={"PATH": "/nowhere"})["kept"] == [superseded.build]
+
+
+@pytest.mark.parametrize(("owner", "outcome"), [("root", "kept"), ("ada", "removed")])
+def test_later_jobs_keep_a_build_only_if_their_owner_has_used_it(superseded, prefix, remove, load, owner, outcome):
+    """A job that submits the next one hands its module on, and leaves no record."""
+    load(superseded)
+    let_days_pass(prefix.path, 31)
+    assert remove("--unused", **pbs_with(prefix, "1.pbs"))["kept"] == [superseded.build]
+    assert remove("--unused", **pbs_with(prefix, "1.pbs"))["kept"] == [superseded.build]
+    assert remove("--unused", **pbs_with(prefix, "2.pbs", owner=owner, year=2099))[outcome] == [superseded.build]
+
+
+def test_an_environment_on_another_hosts_own_disk_is_not_taken_for_gone(superseded, prefix, remove, tmp_path):
+    with mock.patch("socket.gethostname", return_value="login2"):
+        prefix.usage.note_environment(superseded.build, tmp_path / "train")
+    let_days_pass(prefix.path, 31)
+    assert remove("--unused")["kept"] == [superseded.build]
+
+
+def test_an_interrupted_deletion_is_in_the_history(superseded, prefix, remove):
+    with mock.patch("shutil.rmtree", side_effect=OSError("the disk has gone")):
+        remove(superseded.build)
+    assert f"deleted {superseded.build}" in prefix.lifecycle.history.read_text()
+
+
+def test_the_successor_of_a_gpu_module_has_gpus(publish, prefix):
+    publish()
+    retired, other = (publish(module=f"horovod/0.28.1-{name}", gpu="nccl") for name in "ab")
+    assert prefix.successor(retired).build == other.build

@@ -6,6 +6,9 @@ import os
 import subprocess
 import sys
 from datetime import datetime, timezone
+from unittest import mock
+
+import pytest
 
 from hvdkit.results.store import Results
 from hvdkit.site.model import Site
@@ -85,3 +88,17 @@ def test_the_history_says_who_did_what(publish, prefix, at, load):
     lines = [line.split() for line in (prefix.path / "history.log").read_text().splitlines() if new.build in line]
     assert [line[2] for line in lines] == ["installed", "switched", "rolled", "retired", "deleted"]
     assert lines[1][1].startswith(f"{getpass.getuser()}(ada)@") and lines[-1][-1] == "(forced)"
+
+
+def test_with_no_name_a_roll_back_is_not_undone(publish, prefix, at):
+    old, new = publish(), publish()
+    prefix.switch(new)
+    go_back(old.module, at)
+    assert hvdkit_json("default", *at)["build"] == old.build
+
+
+def test_a_killed_switch_leaves_the_new_build_waiting(publish, prefix):
+    old, new = publish(), publish()
+    with mock.patch("hvdkit.publish.module_folder.link_atomically", side_effect=OSError), pytest.raises(OSError):
+        prefix.switch(new)
+    assert prefix.waiting(old.module).build == new.build

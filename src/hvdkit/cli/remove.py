@@ -75,7 +75,7 @@ def remove(
         done = [f"{key.capitalize()} {', '.join(outcome[key])}." for key in ("removed", "retired") if outcome[key]]
         show("\n".join(done) or "No build was removed.")
         if outcome["retired"]:
-            show("`hvdkit remove --unused` deletes it when its time is up, and `hvdkit default` brings it back.")
+            show("`hvdkit remove --unused` deletes it when its time is up, and `hvdkit default NAME` brings it back.")
 
 
 _KEYS = {"removed": "delete", "retired": "retire", "kept": "keep"}

@@ -1,9 +1,11 @@
 """The whole of `hvdkit install`: environment, compile, audit, publish."""
 
+import contextlib
 import importlib.metadata
 import logging
 import shlex
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
@@ -31,7 +33,7 @@ from hvdkit.probe.interpreter import probe_interpreter
 from hvdkit.publish.benchmarks import supply_benchmarks
 from hvdkit.publish.integrity import damage
 from hvdkit.publish.manifest import Manifest
-from hvdkit.publish.own_environment import outgrown_by
+from hvdkit.publish.own_environment import copy_into_environment, outgrown_by
 from hvdkit.publish.prefix import Prefix
 from hvdkit.publish.published_site import published_site
 from hvdkit.publish.render import write_entry_points
@@ -69,11 +71,14 @@ def install(request: Request) -> Installed:
             fit = [each for each in alike if _is_up_to_date(each, request, prefix)]
             if manifest := next(filter(prefix.is_live, fit), fit[0] if fit else None):
                 prefix.link(manifest, None if is_a_trial else in_hierarchy)
+                if not is_a_trial:
+                    prefix.lifecycle.change(manifest.build, trial=False)
         built = manifest is None
-        manifest = manifest or _build_and_publish(request, route, expected, fingerprint, prefix, in_hierarchy)
+        if manifest is None:
+            with _new_build(request, route, expected, fingerprint, prefix) as manifest:
+                prefix.publish(manifest, in_hierarchy, is_a_trial)
         with prefix.locked():
-            if _takes_over_the_environment(manifest, prefix):
-                prefix.switch(manifest)
+            _update_the_users_environment(manifest, prefix)
         sources = Sources(request.folders.cache, request.site.mirrors, request.offline)
         publish_tool(prefix.path.resolve(), users_site, sources)
         if built and "tensorflow" in manifest.plan.environment.frameworks:
@@ -89,9 +94,11 @@ def _is_a_trial(site_file: Path | None, users_site: Path | None, prefix: Prefix)
     return True
 
 
-def _build_and_publish(
-    request: Request, route: Route, expected: Resolved, fingerprint: str, prefix: Prefix, in_hierarchy: Path | None
-) -> Manifest:
+@contextlib.contextmanager
+def _new_build(
+    request: Request, route: Route, expected: Resolved, fingerprint: str, prefix: Prefix
+) -> Iterator[Manifest]:
+    """Its folder is deleted again unless the block publishes it."""
     folder = prefix.new_folder(expected.plan.module).resolve()
     journal = Journal(prefix.logs / f"{folder.name}.log")
     try:
@@ -100,23 +107,23 @@ def _build_and_publish(
             manifest = _build(request, route, places, expected, fingerprint, journal)
         journal.step("Publishing")
         shutil.move(journal.path, folder / "install.log")
-        prefix.publish(manifest, in_hierarchy)
-        return manifest
+        yield manifest
     finally:
         if not (folder / "manifest.json").exists():
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _takes_over_the_environment(new: Manifest, prefix: Prefix) -> bool:
-    """A build for a user's own environment waits for `verify` like any other, unless the live one can't work."""
-    live = prefix.live_build(new.module)
-    if not new.plan.environment.copied_to or not isinstance(live, Manifest):
-        return False
-    if live.build == new.build:
-        return True  # which only brings its copy back, if the user has put another Horovod there
-    if why := outgrown_by(live):
+def _update_the_users_environment(new: Manifest, prefix: Prefix) -> None:
+    """A build for it waits for `verify` like any other, unless the live one can't work there."""
+    live, packages = prefix.live_build(new.module), new.plan.environment.copied_to
+    if not packages or not isinstance(live, Manifest):
+        return
+    # The user may have put another Horovod there; or it is a second environment of the same name.
+    if live.build == new.build or live.plan.environment.copied_to != packages:
+        copy_into_environment(new)
+    elif why := outgrown_by(live):
         log.info(f"Switching from {live.build} at once, because {why}.")
-    return bool(why)
+        prefix.switch(new)
 
 
 def _fingerprint(expected: Resolved, route: Route) -> str:

@@ -14,8 +14,9 @@ from hvdkit.publish.build_folders import Build
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.prefix import Prefix
 from hvdkit.publish.usage import VERIFY, Extension, Use
+from hvdkit.site.model import Site
+from hvdkit.site.schedulers.find import found_none, scheduler_of, submit_command
 from hvdkit.site.schedulers.job_record import ActiveJob, ActiveJobs
-from hvdkit.site.schedulers.scheduler import Scheduler
 
 _SCRIPTS_AT_ONCE = 8
 
@@ -25,6 +26,7 @@ class Demand:
     last_use: Use | None = None
     needs: list[str] = field(default_factory=list)  # each is proof
     unclear_jobs: list[ActiveJob] = field(default_factory=list)  # they may load it, or have inherited it from a shell
+    jobs_of_its_users: list[ActiveJob] = field(default_factory=list)  # those of them that have loaded no build
     unanswered: list[str] = field(default_factory=list)  # what could not be looked at this time
     blind_spots: list[str] = field(default_factory=list)  # what this admin can never see
     recorded_since: datetime | None = None
@@ -33,8 +35,8 @@ class Demand:
 class Census:
     """Looks anew each time, but fetches each job's script only once."""
 
-    def __init__(self, prefix: Prefix, scheduler: Scheduler) -> None:
-        self._prefix, self._scheduler = prefix, scheduler
+    def __init__(self, prefix: Prefix, site: Site) -> None:
+        self._prefix, self._site, self._scheduler = prefix, site, scheduler_of(site)
         self._scripts: dict[str, str | None] = {}
 
     def demands(self, builds: list[Build], leaving: list[Build]) -> list[Demand]:
@@ -50,6 +52,8 @@ class Census:
             self._scripts |= {job.id: script for job, script in zip(unread, scripts, strict=True)}
         usage = self._prefix.usage
         uses, environments, processes = usage.uses(), usage.environments(), _processes()
+        if found_none(self._site, self._scheduler) and (submit_command() or any(use.job for use in uses)):
+            unanswered.append("there seems to be a scheduler, but hvdkit finds none; check PATH, or set scheduler.kind")
         staying = [other for other in self._prefix.manifests() if other.build not in {each.build for each in leaving}]
         found = []
         for build in builds:
@@ -66,16 +70,20 @@ class Census:
         demand.last_use = own[-1] if own else None
         demand.recorded_since = self._prefix.lifecycle.of(build.build).recorded_since
         if demand.recorded_since is None:
-            demand.blind_spots.append("its module files may record no use")
-        if not self._prefix.usage.shows_all_users():
-            demand.blind_spots.append(f"users can't write to {self._prefix.usage.path}, or you can't read it")
+            demand.unanswered.append("its module files are of an earlier release, and may record no use")
+        usage = self._prefix.usage
+        if os.path.isdir(usage.path) and not os.access(usage.path, os.R_OK):
+            demand.unanswered.append(f"you can't read {usage.path}")
+        if not usage.is_open_to_users():
+            demand.blind_spots.append(f"users can't write to {usage.path}")
 
     def _add_jobs(self, demand: Demand, build: Build, jobs: list[ActiveJob], uses: list[Use]) -> None:
         loaded: dict[tuple[str, str], set[str]] = {}
         for use in uses:
             if use.job:
                 loaded.setdefault((use.user, _job_number(use.job)), set()).add(use.build)
-        is_unknown_to_users = not (self._prefix.was_live(build) or demand.last_use)
+        its_users = {use.user for use in uses if use.build == build.build and use.purpose != VERIFY}
+        is_unknown_to_users = not (self._prefix.was_live(build) or its_users)
         names = self._names_that_lead_to(build)
         for job in jobs:
             its_builds, script = loaded.get((job.owner, _job_number(job.id)), set()), self._scripts[job.id]
@@ -87,6 +95,7 @@ class Census:
                 demand.needs.append(f"{who} names {name} in its script")
             elif script is None or not (its_builds or is_unknown_to_users):
                 demand.unclear_jobs.append(job)
+                demand.jobs_of_its_users += [job] if job.owner in its_users and not its_builds else []
 
     def _names_that_lead_to(self, build: Build) -> dict[str, str]:
         """With a pattern for each. A short name counts only for the live build, which it would go with."""

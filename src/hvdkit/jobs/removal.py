@@ -3,12 +3,13 @@
                            `remove NAME`    `remove --unused`
 something needs it         refuses          keeps it
 it was used lately         retires it       keeps it
-a job may need it          retires it       keeps it until the jobs that were queued when its time was up have ended
+a job may need it          retires it       keeps it while that job is from before its time was up, or a past user's
 something didn't answer    retires it       keeps it
 some uses can't be seen    retires it       retires it, and deletes it once its notice has run out
 none of these              deletes it       deletes it, if it has been retired or superseded for long enough
 """
 
+import contextlib
 import os
 import shutil
 from collections.abc import Callable
@@ -25,7 +26,6 @@ from hvdkit.publish.lifecycle import now
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.prefix import Prefix
 from hvdkit.site.model import Site
-from hvdkit.site.schedulers.find import scheduler_of
 from hvdkit.site.schedulers.job_record import ActiveJob
 
 Action = Literal["delete", "retire", "keep", "refuse"]
@@ -43,7 +43,7 @@ class Removal:
     def __init__(self, prefix: Prefix, site: Site) -> None:
         self.prefix = prefix
         self.period = timedelta(days=site.keep_unused_days)
-        self._census = Census(prefix, scheduler_of(site))
+        self._census = Census(prefix, site)
 
     def of_named(self, name: str, force: bool) -> list[Decision]:
         """A module's builds go together, so that its name never leads to a missing build."""
@@ -83,7 +83,8 @@ class Removal:
 
     def old_logs(self, results: Path) -> list[Path]:
         """Those of failed installs, and ReFrame's. The results themselves are small, and stay."""
-        logs = [*self.prefix.logs.glob("*.log"), *results.glob("logs/*")]
+        day = "[0-9]" * 8
+        logs = [*self.prefix.logs.glob(f"*-{day}.????.log"), *results.glob(f"logs/{day}T??????.??????")]
         is_old = (now() - self.period).timestamp()
         return [
             path
@@ -106,6 +107,8 @@ class Removal:
                     self.prefix.lifecycle.change(each.build.build, due=now())
             going = sorted((each.build for each in decisions if each.action == "delete"), key=self.prefix.is_live)
             folders = [self.prefix.take_away(build) for build in going]
+            with contextlib.suppress(OSError):  # on a full disk, there is room for the records only afterwards
+                self._forget(going, why)
         # Without the lock, because this takes minutes on a parallel file system. Another hvdkit may be at it too.
         for path in (*folders, *logs):
             if path.is_dir():
@@ -113,8 +116,12 @@ class Removal:
             else:
                 path.unlink(missing_ok=True)
         with self.prefix.locked():
-            for build in going:
-                self.prefix.forget(build, why)
+            self._forget(going, why)
+
+    def _forget(self, builds: list[Build], why: str) -> None:
+        while builds:
+            self.prefix.forget(builds[0], why)
+            del builds[0]
 
     def _doubts(self, build: Build, demand: Demand) -> list[str]:
         doubts = [*demand.unanswered, *demand.blind_spots]
@@ -138,7 +145,8 @@ class Removal:
             return Decision(build, "retire", demand.blind_spots)
         # A busy cluster always has jobs whose scripts can't be read, so only those that are there today are waited for.
         due = life.due if life.due and life.due >= time_is_up else None
-        if jobs := [job for job in demand.unclear_jobs if due is None or job.submitted <= due.timestamp()]:
+        earlier = [job for job in demand.unclear_jobs if due is None or job.submitted <= due.timestamp()]
+        if jobs := earlier or demand.jobs_of_its_users:
             return Decision(build, "keep", _may_need_it(jobs), is_due=due is None)
         return Decision(build, "delete")
 
@@ -167,7 +175,7 @@ def _why_it_cannot_go(build: Build) -> str | None:
     if isinstance(build, UnreadableBuild) and build.needs_newer_hvdkit:
         return build.problem
     if not os.access(build.folder, os.W_OK):
-        return f"You can't delete {build.folder}. Its owner can, or can share it: chmod -R g+w"
+        return f"You can't delete {build.folder}. Its owner can, or can share it: chmod -R g+rw"
     return None
 
 

@@ -58,10 +58,10 @@ class Catalogue:
         return readable(self.all_builds())
 
     def identify(self, name: str | None = None) -> Build:
-        """The build that a name loads, as `module load` would see it; with no name, the newest that isn't retired."""
+        """The build that a name loads, as `module load` would see it; with no name, the newest that is still wanted."""
         if name is None:
             if manifests := self.manifests():
-                return max(reversed(manifests), key=lambda each: not self.is_retired(each))
+                return max(reversed(manifests), key=lambda each: not self._was_set_aside(each))
             raise InputError(f"Nothing is installed in {self.path}. Run `hvdkit install`, or pass --prefix.")
         version = _version_in(self.default() or "" if name == "horovod" else name)
         if re.fullmatch(r"\d[\w.+-]*", version):
@@ -94,20 +94,26 @@ class Catalogue:
 
     def waiting(self, module: str) -> Manifest | None:
         """The module's newest build, if that is still to be switched to."""
-        kept = [build for build in readable(self.builds_of(module)) if not self.is_retired(build)]
+        builds = readable(self.builds_of(module))
+        kept = [build for build in builds if not (self.is_retired(build) or self.lifecycle.of(build.build).trial)]
         live = self.live_build(module)
         is_behind = kept and isinstance(live, Manifest) and kept[-1].created < live.created
         return kept[-1] if kept and not (is_behind or self.was_live(kept[-1])) else None
 
     def successor(self, build: Build) -> Build | None:
-        """What its users should move to: its module's live build, or else another module with its frameworks."""
+        """What its users should move to: its module's live build, or else the most alike of those that would do."""
         offered = [other for other in self.offered() if other.build != build.build]
-        frameworks = build.plan.environment.frameworks.keys() if isinstance(build, Manifest) else None
-        alike = [
-            new for new in readable(offered) if frameworks and frameworks <= new.plan.environment.frameworks.keys()
+        own = next((other for other in offered if other.module == build.module), None)
+        if own or not isinstance(build, Manifest):
+            return own
+        old = build.plan
+        fit = [
+            new
+            for new in readable(offered)
+            if old.environment.frameworks.keys() <= new.plan.environment.frameworks.keys()
+            and (old.gpu == "none") == (new.plan.gpu == "none")
         ]
-        alike.sort(key=lambda other: other.module == self.default())
-        return next((other for other in offered if other.module == build.module), alike[-1] if alike else None)
+        return max(fit, key=lambda new: (new.plan.mpi.name == old.mpi.name, new.module == self.default()), default=None)
 
     def is_retired(self, build: Build) -> bool:
         return self.lifecycle.of(build.build).retired is not None
@@ -123,7 +129,7 @@ class Catalogue:
 
     def was_live(self, manifest: Build) -> bool:
         """Whether users have had this build, so that going back to it needs no new `verify`."""
-        return self._live_mark(manifest).exists()
+        return self._live_mark(manifest).exists() or self.is_live(manifest)
 
     def last_live(self, build: Build) -> datetime | None:
         mark = self._live_mark(build)
@@ -146,6 +152,9 @@ class Catalogue:
     def default(self) -> str | None:
         """The module that a bare `module load horovod` gives."""
         return self._names.default()
+
+    def _was_set_aside(self, build: Build) -> bool:
+        return self.is_retired(build) or self.lifecycle.of(build.build).rolled_back
 
     def _live_mark(self, manifest: Build) -> Path:
         return self.path / "was-live" / manifest.folder.name

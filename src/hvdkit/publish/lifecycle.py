@@ -30,6 +30,7 @@ class Life(Record):
     retired: AwareDatetime | None = None
     kept_until: AwareDatetime | None = None  # the date in its notice
     due: AwareDatetime | None = None  # when `remove --unused` first found that its time was up
+    trial: bool = False  # made with another site file than the users', so `default --all` leaves it out
     rolled_back: bool = False  # `default --previous` left it, and so never goes back to it
 
 

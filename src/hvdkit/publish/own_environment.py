@@ -21,11 +21,9 @@ _DRAFT = ".hvdkit-draft"
 def holds(manifest: Manifest) -> bool:
     """Whether the environment that it was built for has this very Horovod."""
     original, copy = manifest.plan.environment.site_packages, manifest.plan.environment.copied_to
-    if copy is None or _labels(copy) != _labels(original):
+    if copy is None or _labels(copy) != _labels(original) or (files := _files(original)) != _files(copy):
         return False
-    files = (path for path in (original / "horovod").rglob("*") if path.is_file() and "__pycache__" not in path.parts)
-    _, changed, missing = filecmp.cmpfiles(original, copy, [path.relative_to(original) for path in files])
-    return not (changed or missing)
+    return all(filecmp.cmp(original / file, copy / file) for file in files)
 
 
 def outgrown_by(manifest: Manifest) -> str | None:
@@ -68,6 +66,11 @@ def copy_horovod(source: Path, source_programs: Path, target: Path, target_progr
             (draft / name).rename(target / name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _files(packages: Path) -> set[Path]:
+    paths = (packages / "horovod").rglob("*")
+    return {path.relative_to(packages) for path in paths if path.is_file() and "__pycache__" not in path.parts}
 
 
 def _labels(packages: Path) -> list[str]:

@@ -55,11 +55,11 @@ class Prefix(Catalogue):
     def new_folder(self, module: str) -> Path:
         return self._folders.create(module)
 
-    def publish(self, manifest: Manifest, in_hierarchy: Path | None = None) -> None:
+    def publish(self, manifest: Manifest, in_hierarchy: Path | None = None, trial: bool = False) -> None:
         record_checksums(manifest)
         open_to_all(manifest.folder)
         with self.locked():
-            self.lifecycle.change(manifest.build, recorded_since=manifest.created)
+            self.lifecycle.change(manifest.build, recorded_since=manifest.created, trial=trial)
             write_atomically(manifest.folder / "manifest.json", manifest.model_dump_json(indent=1) + "\n")
             self._folders.mark_finished(manifest.folder)
             self.lifecycle.note(f"installed {manifest.build}")
@@ -85,9 +85,10 @@ class Prefix(Catalogue):
         leaving = self.live_build(manifest.module)
         is_a_change = not self.is_live(manifest)
         make_folder(self._live_mark(manifest).parent)
-        for build in filter(None, (leaving, manifest) if is_a_change else ()):
-            write_atomically(self._live_mark(build), "")
+        if leaving:
+            write_atomically(self._live_mark(leaving), "")
         self._names.link(manifest.module, manifest.folder)
+        write_atomically(self._live_mark(manifest), "")
         if is_a_change:
             self.lifecycle.change(manifest.build, rolled_back=False, due=None)
             if leaving and rolling_back:
@@ -183,7 +184,7 @@ class Prefix(Catalogue):
         unreadable = [each for each in staying if isinstance(each, UnreadableBuild)]
         replaced = {each.module for each in builds if self.is_live(each)}
         untouched = [each.folder.name for each in unreadable if each.module not in replaced]
-        builds.sort(key=lambda each: (self.is_live(each), self._live_mark(each).stat().st_mtime_ns))
+        builds.sort(key=lambda each: (self.is_live(each), self.last_live(each) or now()))
         default = next((name_in_hierarchy(each) for each in builds if each.module == self.default()), None)
         retired = [each.build for each in builds if self.is_retired(each)]
         for folder in sorted(folders):

@@ -1,7 +1,7 @@
 """Who has used which build, and when. Each record in the prefix's `usage/` is an empty folder, or a link:
 
-    <build>,<day>,<user>,<job id>          the last part is empty outside a job, or says what hvdkit did for the user
-    environments/<build>,<uid>,<digest>    leads to a virtual environment that lies on top of the build
+    <build>,<day>,<user>,<job id>                 the last part is empty outside a job, or says what hvdkit did
+    environments/<build>,<uid>,<digest>,<host>    leads to a virtual environment that lies on top of the build
 
 Module files write the first kind too. A `mkdir` needs no lock, and can't be led to overwrite a file in a folder that
 all users share. Who made a record, and when, is taken from the file system and not from its name.
@@ -9,13 +9,16 @@ all users share. Who made a record, and when, is taken from the file system and 
 
 import contextlib
 import os
+import socket
 import stat
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
 
+import psutil
+
 from hvdkit.errors import InputError
-from hvdkit.files import make_folder
+from hvdkit.files import make_folder, nearest_existing
 from hvdkit.probe.virtual_environment import build_under
 from hvdkit.process import user_name
 from hvdkit.publish.lifecycle import now
@@ -23,6 +26,7 @@ from hvdkit.record import digest
 
 JOB_SCRIPT, VERIFY = "script", "verify"
 KEPT_FOR = timedelta(days=90)
+_SHARED_FILE_SYSTEMS = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "panfs", "wekafs")
 _ALL_MAY_ADD = stat.S_IWOTH | stat.S_IXOTH
 
 
@@ -69,12 +73,8 @@ class Usage:
             self._environments.mkdir()
             self._environments.chmod(0o1777)
 
-    def shows_all_users(self) -> bool:
-        return (
-            os.path.isdir(self._environments)
-            and os.access(self.path, os.R_OK)
-            and self.path.stat().st_mode & _ALL_MAY_ADD == _ALL_MAY_ADD
-        )
+    def is_open_to_users(self) -> bool:
+        return os.path.isdir(self._environments) and self.path.stat().st_mode & _ALL_MAY_ADD == _ALL_MAY_ADD
 
     def note(self, build: str, purpose: str) -> None:
         with contextlib.suppress(OSError):
@@ -82,10 +82,12 @@ class Usage:
 
     def note_environment(self, build: str, folder: Path) -> bool:
         """Whether it is on record now."""
-        record = self._environments / f"{build.removeprefix('horovod/')},{os.getuid()},{digest(folder)[:12]}"
+        name = f"{build.removeprefix('horovod/')},{os.getuid()},{digest(folder)[:12]}"
         with contextlib.suppress(OSError):
-            record.symlink_to(folder)
-        return os.path.islink(record)
+            if not any(self._environments.glob(f"{name},*")):
+                (self._environments / f"{name},{socket.gethostname()}").symlink_to(folder)
+            return True
+        return False
 
     def uses(self) -> list[Use]:
         """Oldest first."""
@@ -106,8 +108,8 @@ class Usage:
         found = []
         for record in sorted(self._environments.glob("*,*,*")) if os.path.isdir(self._environments) else ():
             with contextlib.suppress(OSError):  # it is no link, or is being cleared
-                name, folder, owner = record.name.partition(",")[0], record.readlink(), record.lstat().st_uid
-                on_top = _lies_on(folder, name, is_owner=owner == os.getuid())
+                (name, *_, host), folder, owner = record.name.split(","), record.readlink(), record.lstat().st_uid
+                on_top = _lies_on(folder, name, host)
                 if on_top is not False:
                     found.append(Extension(f"horovod/{name}", user_name(owner), folder, seen=bool(on_top)))
                 elif owner == os.getuid():
@@ -126,16 +128,24 @@ class Usage:
         _delete([use for use in self.uses() if use.time < now() - KEPT_FOR and use.record not in last])
 
 
-def _lies_on(folder: Path, build_name: str, is_owner: bool) -> bool | None:
-    """None where that can't be known: it is closed to this user, or on a disk that only other hosts may have."""
+def _lies_on(folder: Path, build_name: str, made_on: str) -> bool | None:
+    """None where that can't be known: it is closed to this user, or on a disk that this host doesn't have."""
     try:
         os.listdir(folder)
         under = build_under(folder)
     except FileNotFoundError:
-        return False if os.path.isdir(folder.parent) or (is_owner and folder.is_relative_to(Path.home())) else None
+        return False if _would_be_seen(folder, made_on) else None
     except (OSError, InputError):
         return None
     return under is not None and under.name == build_name
+
+
+def _would_be_seen(folder: Path, made_on: str) -> bool:
+    if made_on == socket.gethostname():
+        return os.path.isdir(folder.parent) or folder.is_relative_to(Path.home())
+    above = nearest_existing(folder).resolve()
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if above.is_relative_to(mount.mountpoint)]
+    return max(reversed(mounts), key=lambda mount: len(mount.mountpoint)).fstype.startswith(_SHARED_FILE_SYSTEMS)
 
 
 def _delete(uses: list[Use]) -> None:

@@ -27,8 +27,16 @@ def schedulers() -> list[Scheduler]:
 
 def scheduler_of(site: Site, detect: bool = True) -> Scheduler:
     """The one that the site file names, even `local`. If it names none, this machine's, or without `detect` none."""
-    is_named = "kind" in site.scheduler.model_fields_set
-    return scheduler_named(site.scheduler.kind) if is_named or not detect else detect_scheduler()
+    return scheduler_named(site.scheduler.kind) if _is_named(site) or not detect else detect_scheduler()
+
+
+def found_none(site: Site, scheduler: Scheduler) -> bool:
+    """As opposed to a site file that says that there is none."""
+    return scheduler.is_local and not _is_named(site)
+
+
+def _is_named(site: Site) -> bool:
+    return "kind" in site.scheduler.model_fields_set
 
 
 def detect_scheduler(notes: list[str] | None = None) -> Scheduler:
