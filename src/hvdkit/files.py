@@ -64,7 +64,12 @@ def nearest_existing(path: Path) -> Path:
 
 def lock_at(path: Path) -> filelock.BaseFileLock:
     """Whoever can write to its folder can take it. The kernel drops the lock of a process that dies."""
-    return filelock.FileLock(path, mode=0o644 | path.parent.stat().st_mode & stat.S_IWGRP)
+    folder = path.parent.stat()
+    if folder.st_mode & stat.S_IWGRP and not path.exists():
+        with contextlib.suppress(PermissionError):  # this user isn't in that group
+            path.touch()
+            os.chown(path, -1, folder.st_gid)
+    return filelock.FileLock(path, mode=0o644 | folder.st_mode & stat.S_IWGRP)
 
 
 @contextlib.contextmanager

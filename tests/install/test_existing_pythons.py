@@ -23,6 +23,8 @@ def borrowing_environment(horovod, folder):
     packages = next(folder.glob("lib/python3*/site-packages"))
     theirs = horovod.manifest["plan"]["environment"]["site_packages"]
     (packages / "frameworks.pth").write_text(f"import site; site.addsitedir({theirs!r})\n")
+    label = next(Path(theirs).glob("torch-*-info"))
+    (packages / label.name).symlink_to(label)
     return packages
 
 
@@ -75,10 +77,8 @@ def test_another_environment_of_the_same_name_gets_its_horovod_too(own, horovod,
 
 
 def test_a_new_framework_switches_at_once_because_the_live_build_cannot_load(own):
-    (label := own.packages / "torch-2.dist-info").mkdir()
     path = own.first.folder / "manifest.json"
     manifest = json.loads(path.read_text())
-    (label / "METADATA").write_text(f"Name: torch\nVersion: {manifest['python_packages']['torch']}\n")
     manifest["python_packages"]["torch"] = "2.13.0"
     path.write_text(json.dumps(manifest))
     assert own.install("second").result["live"]

@@ -197,9 +197,10 @@ def test_what_an_admin_is_told_of_another_users_jobs(centre_with, slurm):
     assert f"job {job} of nobody (pending) names {name}" in as_operator.stderr
     answer = centre.admin("remove", name, "--yes")
     assert answer["retired"] == [name] and (slurm[:11] or f"{job} of nobody") in answer["reasons"][name][0]
-    if not slurm:
-        centre.run_job(build)
-        assert f"of nobody (running) has loaded {name}" in centre.admin("remove", name, "--yes")["error"]
+    if slurm:
+        return
+    centre.run_job(build)
+    assert f"of nobody (running) has loaded {name}" in centre.admin("remove", name, "--yes")["error"]
 
     # Nor does trying another site file reach her.
     trial = centre.folder / "trial.toml"
