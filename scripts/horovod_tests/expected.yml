@@ -10,4 +10,22 @@ with Keras 2:
   - parallel/test_tensorflow2_keras.py
   - parallel/test_tensorflow2_keras_process_sets.py
 
-failures: []
+failures:
+  - reason: They start the launcher's store without a job's key, which it refuses.
+    tests:
+      - single/test_elastic_driver.py::test_worker_notification_manager
+      - single/test_run.py::test_gloo_run_minimal
+      - single/test_run.py::test_gloo_run_with_os_environ
+  - reason: They pin `-mca plm_...` with one dash, which Open MPI 5 drops.
+    tests:
+      - single/test_run.py::test_mpi_run_full
+      - single/test_run.py::test_mpi_run_on_large_cluster
+  - reason: Its mock returns two values where the real function returns three, which hid that jsrun never started.
+    tests:
+      - single/test_run.py::test_js_run
+  - reason: Their fixture passes `_redis_max_memory`, which Ray has removed.
+    tests:
+      - single/test_ray.py::test_local*
+      - single/test_ray.py::test_ray_init*
+      - single/test_ray.py::test_ray_exec*
+      - single/test_ray.py::test_horovod_train*

@@ -68,7 +68,7 @@ def test_ray_train_and_elastic(drive):
     seen = drive("on_ray", "rare")
     assert NO_MODULE in seen["trainer_plain"]
     assert seen["trainer_without_config"] == "asked data 16"
-    assert seen["elastic"] == [["asked data 16"] * 2] * 2
+    assert seen["elastic"] == seen["elastic_executor"] == [["asked data 16"] * 2] * 2
 
 
 @pytest.mark.matrix

@@ -86,14 +86,22 @@ def rare(home):
     def trainer_without_config():
         return trainer(ship(lambda: work(Report("asked")).text)).fit().return_value
 
+    def train(report):
+        import horovod.torch as hvd
+
+        hvd.init()
+        return hvd.elastic.run(lambda _: hvd.allgather_object(work(report).text))(hvd.elastic.TorchState())
+
+    @case
+    def elastic_executor():
+        from horovod.ray import ElasticRayExecutor
+
+        job = ElasticRayExecutor(ElasticRayExecutor.create_settings(2, 2, timeout_s=300, nics={"lo"}))
+        job.start()
+        return job.run(ship(lambda: train(Report("asked"))))
+
     @case
     def elastic():
-        def train(report):
-            import horovod.torch as hvd
-
-            hvd.init()
-            return hvd.elastic.run(lambda _: hvd.allgather_object(work(report).text))(hvd.elastic.TorchState())
-
         return executor(nics={"lo"}, min_workers=2, max_workers=2).run(ship(train), [Report("asked")])
 
 

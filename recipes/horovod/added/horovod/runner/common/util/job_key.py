@@ -36,7 +36,7 @@ def for_new_job(settings: Any) -> Any:
     if settings.key and not isinstance(settings.key, GeneratedKey):
         return settings
     renewed = copy.copy(settings)
-    renewed.key = generate()
+    vars(renewed).update(vars(settings), key=generate())  # a copy of elastic settings lacks their `discovery`
     return renewed
 
 
