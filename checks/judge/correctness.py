@@ -109,8 +109,9 @@ def collectives(launch: Launch) -> str:
     for report in launch.reports_with("collectives"):
         if wrong := [f"{name} gave {seen['wrong']}" for name, seen in report["collectives"].items() if seen["wrong"]]:
             raise Failed(f"{rank_and_host(report)}: {'; '.join(wrong)}")
-    names = [name for name in report["collectives"] if not name.endswith(" in bfloat16")]
-    in_bfloat16 = ", in bfloat16 too" if len(names) < len(report["collectives"]) else ""
+    tried = launch.reports[0]["collectives"]  # rank 0 is the one that also averages alone
+    names = [name for name in tried if not name.endswith(" in bfloat16")]
+    in_bfloat16 = ", in bfloat16 too" if len(names) < len(tried) else ""
     return f"{', '.join(names)} give the right values{in_bfloat16}"
 
 

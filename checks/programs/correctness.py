@@ -13,6 +13,8 @@ from .text import shortened
 if TYPE_CHECKING:
     Cases = dict[str, tuple[Callable[[], Any], list[Any]]]  # by name: the collective, and the values it must give
 
+ODD_LENGTHS = (4913, 20_001, 1_048_577)
+
 
 def float32_cases(framework: Framework) -> Cases:
     hvd, tensor = framework.hvd, framework.tensor
@@ -57,10 +59,28 @@ def bfloat16_cases(framework: Framework) -> Cases:
     }
 
 
-def collectives(framework: Framework, evidence: Evidence) -> dict[str, Any]:
-    cases = float32_cases(framework)
+def odd_size_cases(framework: Framework, alone: Any) -> Cases:
+    """Libraries cut tensors into blocks, and go wrong at the end. NCCL does so for an average over one rank."""
+    hvd = framework.hvd
+
+    def ends(**options: Any) -> Any:
+        return sum(hvd.allreduce(framework.ramp(length) + 1, **options)[-2:] for length in ODD_LENGTHS)
+
+    own = [sum(place % 7 + 1 for place in places) for places in zip(*((each - 2, each - 1) for each in ODD_LENGTHS))]
+    cases: Cases = {"allreduce of odd sizes": (lambda: ends(op=hvd.Sum), [hvd.size() * value for value in own])}
+    if alone.included():
+        cases["an average over one rank"] = (lambda: ends(op=hvd.Average, process_set=alone), own)
+    return cases
+
+
+def collectives(framework: Framework, evidence: Evidence, alone: Any) -> dict[str, Any]:
+    cases = float32_cases(framework) | odd_size_cases(framework, alone)
     if hasattr(framework.hvd.Compression, "bf16"):  # Horovod 0.28.1 and hvdkit's earlier builds lack the type
         cases.update({f"{name} in bfloat16": case for name, case in bfloat16_cases(framework).items()})
+    return judged(framework, evidence, cases)
+
+
+def judged(framework: Framework, evidence: Evidence, cases: Cases) -> dict[str, Any]:
     seen = {}
     for name, (run, expected) in cases.items():
         evidence.stage(f"running {name}")
@@ -71,11 +91,25 @@ def collectives(framework: Framework, evidence: Evidence) -> dict[str, Any]:
     return seen
 
 
+def connect_with_a_set_of_one(framework: Framework, evidence: Evidence) -> Any:
+    if evidence.options["ranks"] == 1:
+        connect(framework, evidence)
+        return framework.hvd.global_process_set
+    alone = framework.hvd.ProcessSet([0])
+    try:
+        connect(framework, evidence, [alone])
+    except ValueError as error:
+        if "initialization failed" in str(error):  # Horovod refuses this set only if it is the whole job
+            evidence.record(rank=0, size=1)
+        raise
+    return alone
+
+
 def main() -> None:
     with collecting() as evidence:
         framework = load(evidence)
-        connect(framework, evidence)
-        evidence.record(collectives=collectives(framework, evidence))
+        alone = connect_with_a_set_of_one(framework, evidence)
+        evidence.record(collectives=collectives(framework, evidence, alone))
         evidence.stage("training")
         losses, weights = framework.fit(seed=framework.hvd.rank() + 1)
         evidence.record(training={"losses": losses, "weights": weights})

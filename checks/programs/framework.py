@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from . import host
@@ -63,10 +63,10 @@ def load(evidence: Evidence) -> Framework:
     return framework
 
 
-def connect(framework: Framework, evidence: Evidence) -> None:
+def connect(framework: Framework, evidence: Evidence, process_sets: Sequence[Any] = ()) -> None:
     evidence.stage("starting MPI")
     hvd = framework.hvd
-    hvd.init()
+    hvd.init(process_sets=process_sets)
     evidence.record(rank=hvd.rank(), size=hvd.size(), local_rank=hvd.local_rank(), cores=host.cores())
     library = importlib.import_module(f"{hvd.__name__}.mpi_ops")._basics.MPI_LIB_CTYPES
     if hasattr(library, query := "horovod_event_loop_enabled"):  # Horovod 0.28.1 has only fixed cycles

@@ -10,7 +10,7 @@ import pytest
 
 from checks.judge import correctness
 from checks.judge.launch import Launch
-from checks.programs.correctness import collectives
+from checks.programs.correctness import float32_cases, judged
 from support.commands import ROOT, run
 from support.long_text import LONG_TEXTS, broken_words
 from support.machine import write_program
@@ -55,7 +55,7 @@ def test_the_values_of_a_wrong_collective():
         rank=lambda: 0, size=lambda: 2, Sum=None, Compression=None, **dict.fromkeys(names, any_collective)
     )
     framework = SimpleNamespace(hvd=hvd, tensor=list, values=list, on_gpu=bool)
-    wrong = collectives(framework, SimpleNamespace(stage=str))["allreduce"]["wrong"]
+    wrong = judged(framework, SimpleNamespace(stage=str), float32_cases(framework))["allreduce"]["wrong"]
     assert set(re.findall(r"\d[\d.]*", wrong.partition(" in place of ")[0])) == {"1234567.5"}
     assert len(wrong) < 200
 

@@ -68,6 +68,20 @@ def wrong_values():
         wrap(hvd, name, lambda result: result + 1)
 
 
+def short_average_over_one_rank():
+    """Like NCCL before 2.29.7."""
+    hvd = importlib.import_module("horovod.torch")
+    original = hvd.allreduce
+
+    def allreduce(tensor, **options):
+        result = original(tensor, **options)
+        if options.get("op") == hvd.Average and options["process_set"].size() == 1:
+            result[len(result) // 4 * 4 :] = 0
+        return result
+
+    hvd.allreduce = allreduce
+
+
 def bfloat16_through_float16():
     hvd = importlib.import_module("horovod.torch")
     wrap(hvd, "broadcast", lambda result: result.half().to(result.dtype))

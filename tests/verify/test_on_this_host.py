@@ -72,6 +72,12 @@ def test_bfloat16_is_checked_only_where_the_build_has_it(verify, horovod):
     assert verify(horovod, *TORCH, faults="no_bfloat16").failed == {}
 
 
+def test_an_average_over_one_rank_is_checked_at_odd_sizes(verify, horovod):
+    wrong = verify(horovod, *TORCH, faults="short_average_over_one_rank").failed
+    assert wrong.keys() == {"collectives:pytorch"}
+    assert re.fullmatch(r"rank 0 [^;]*: an average over one rank gave [^;]*", wrong["collectives:pytorch"])
+
+
 def test_replicas_that_drift_apart_fail(verify, horovod):
     outcome = verify(horovod, "--only", "correctness,tensorflow", faults="no_exchange")
     assert outcome.failed.keys() == {"training:tensorflow"}

@@ -25,7 +25,8 @@ def count(name, **options):
 
 
 def case_one_batch_more_beside_idle_threads(rank):
-    batches = iter(torch.utils.data.DataLoader(range(9), num_workers=1, multiprocessing_context="fork"))
+    workers = {"num_workers": 1, "multiprocessing_context": "fork", "pin_memory": DEVICE != "cpu"}
+    batches = iter(torch.utils.data.DataLoader(range(9), **workers))
     threading.Thread(target=queue.Queue().get, daemon=True).start()
     progress_bar = {"__name__": "tqdm._monitor", "event": threading.Event()}  # stands in for its monitor
     exec("def run():\n    while not event.wait(0.1): pass", progress_bar)
@@ -67,6 +68,14 @@ def case_an_elastic_job_does_not_retry(rank):
     state = hvd.elastic.TorchState(step=0)
     with deadlocked("rank 0 waits in allreduce 'only 0'"):
         hvd.elastic.run(lambda state: count(f"only {rank}"))(state)
+
+
+def case_a_set_gets_the_id_of_a_removed_one(rank):
+    """With NCCL, rank 0 used to wait in the old communicator."""
+    for ranks in ([0, 1], [0, 2]):
+        subset = hvd.add_process_set(ranks)
+        assert not subset.included() or count("members", process_set=subset) == 2
+        hvd.remove_process_set(subset)
 
 
 def crossed(rank, delay):
