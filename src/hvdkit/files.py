@@ -65,11 +65,12 @@ def nearest_existing(path: Path) -> Path:
 def lock_at(path: Path) -> filelock.BaseFileLock:
     """Whoever can write to its folder can take it. The kernel drops the lock of a process that dies."""
     folder = path.parent.stat()
-    if folder.st_mode & stat.S_IWGRP and not path.exists():
-        with contextlib.suppress(PermissionError):  # this user isn't in that group
-            path.touch()
+    with contextlib.suppress(PermissionError):  # it is another admin's, or this user isn't in the folder's group
+        path.touch()
+        if is_shared := folder.st_mode & stat.S_IWGRP:
             os.chown(path, -1, folder.st_gid)
-    return filelock.FileLock(path, mode=0o644 | folder.st_mode & stat.S_IWGRP)
+        path.chmod(0o664 if is_shared else 0o644)
+    return filelock.FileLock(path)
 
 
 @contextlib.contextmanager
