@@ -76,3 +76,21 @@ def test_a_rank_that_fails_after_the_shutdown_ends_the_job(horovod):
 def test_init_fails_once_another_rank_has_exited(horovod):
     done = horovod.ranks(2, "python", "-c", AFTER_A_SHUTDOWN + "rank and hvd.init()", check=False)
     assert "another rank has exited" in done.stderr
+
+
+OUT_OF_MEMORY = """
+import resource, sys, psutil, torch, horovod.torch as hvd
+hvd.init()
+rank, rows = hvd.rank(), torch.empty(2**27 * (1 - hvd.rank()))
+hvd.barrier()
+if rank == 1:
+    resource.setrlimit(resource.RLIMIT_AS, [psutil.Process().memory_info().vms + 2**26] * 2)
+hvd.allgather(rows) if sys.argv[1] == "result" else hvd.grouped_allreduce([torch.ones(1), torch.ones(1)])
+"""
+
+
+@pytest.mark.parametrize("need", ["result", "fusion buffer"])
+def test_a_rank_without_memory_ends_the_job(horovod, need):
+    done = horovod.ranks(2, "python", "-c", OUT_OF_MEMORY, need, env={"MALLOC_ARENA_MAX": 1}, check=False)
+    assert done.returncode == 1
+    assert re.search("HorovodInternalError: .*can't allocate memory", done.stderr), done.stderr

@@ -247,6 +247,14 @@ started-during-join:
   fix: Call hvd.join() only after all the rank's other collectives have started. In a graph, use tf.control_dependencies.
   example: "HorovodInternalError: This rank is in join(), so it can't start a collective until that has returned."
 
+collective-in-a-fork:
+  kind: api-misuse
+  match: |
+    A forked process, such as a data loader's worker, can't run Horovod's collectives
+  cause: A dataset, a collate function or another child process called a collective. Only the rank's own process can.
+  fix: Call the collective before you make the loader, or in the training loop, and hand its result to the dataset.
+  example: "HorovodInternalError: A forked process, such as a data loader's worker, can't run Horovod's collectives."
+
 tensor-too-large:
   kind: api-misuse
   match: |

@@ -78,6 +78,14 @@ def case_a_set_gets_the_id_of_a_removed_one(rank):
         hvd.remove_process_set(subset)
 
 
+def case_a_collective_in_a_loaders_worker(rank):
+    workers = {"num_workers": 1, "multiprocessing_context": "fork"}
+    loader = torch.utils.data.DataLoader([0], collate_fn=lambda _: hvd.allreduce(torch.ones(1)), **workers)
+    with raises(RuntimeError, "forked process"):
+        next(iter(loader))
+    hvd.barrier()
+
+
 def crossed(rank, delay):
     """Rank 0 waits for what the others will only start after its other thread, `delay`, has enqueued theirs."""
     if rank > 0:

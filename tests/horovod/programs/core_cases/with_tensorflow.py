@@ -1,5 +1,6 @@
 """Deadlocks and join() on two ranks of TensorFlow, which doesn't say when it waits."""
 
+import functools
 import os
 import subprocess
 import tempfile
@@ -64,6 +65,12 @@ def case_no_alarm_while_a_graph_waits_for_a_file(rank):
         os.mkfifo(pipe := f"{folder}/pipe")
         with subprocess.Popen(["sh", "-c", f'sleep {LONG}; cat "$0"', pipe], stdout=subprocess.DEVNULL):
             crossed(rank, write)
+
+
+def case_two_kinds_of_collective_share_a_name(rank):
+    for collective, expected in [(hvd.allreduce, [2, 2]), (hvd.reducescatter, [2])]:
+        run = tf.function(functools.partial(collective, name="same", op=hvd.Sum, ignore_name_scope=True))
+        assert run(tf.ones(2)).numpy().tolist() == expected
 
 
 def case_an_embedding_trains_on_while_a_rank_has_joined(rank):

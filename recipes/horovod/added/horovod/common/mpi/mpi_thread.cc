@@ -24,6 +24,7 @@ struct State {
   const std::function<void()>* loop = nullptr;
   bool exiting = false;
   bool ended = false;
+  bool abandoned = false;
 
   MPI_Comm ranks = MPI_COMM_NULL; // only for the thread
 };
@@ -75,6 +76,10 @@ void Serve(State& state) {
 bool Run(const MPIContext& context, const std::function<void()>& loop) {
   State& state = shared();
   std::unique_lock<std::mutex> lock(state.mutex);
+  if (state.abandoned || (state.process != 0 && state.process != getpid())) {
+    LOG(ERROR) << "Horovod can't start again under MPI after its background loop has failed, or in a forked process.";
+    return false;
+  }
   if (state.process == 0) {
     int started_by_another = 0;
     if (!context.IsEnabled() || (MPI_Initialized(&started_by_another), started_by_another)) {
@@ -105,6 +110,12 @@ void KeepMpiAlive(MPIContext& context) {
     MPI_Comm_dup(context.global_comm, &ranks);
     context.should_finalize = false;
   }
+}
+
+void Abandon() {
+  std::lock_guard<std::mutex> guard(shared().mutex);
+  shared().abandoned = true;
+  shared().ranks = MPI_COMM_NULL;
 }
 
 void horovod_end_mpi() {

@@ -21,6 +21,9 @@ bool Run(const MPIContext& context, const std::function<void()>& loop);
 // A collective call, for that loop. If Horovod has started MPI on all ranks, the context no longer ends it.
 void KeepMpiAlive(MPIContext& context);
 
+// For a loop that has failed on this rank alone: MPI is neither used again nor ended.
+void Abandon();
+
 // For the exit of the process, after the shutdown.
 extern "C" void horovod_end_mpi();
 
