@@ -82,6 +82,18 @@ def test_a_sites_nccl_is_used_if_it_fits_the_toolkit(tmp_path):
     assert "is built for CUDA 13" in refusal("plan", *GPU, "--nccl", tmp_path)
 
 
+@pytest.mark.parametrize(("minor", "patch", "corrupts"), [(12, 12, True), (16, 5, False), (18, 1, True), (18, 3, False)])
+def test_an_nccl_that_corrupts_data_is_refused(tmp_path, minor, patch, corrupts):
+    (tmp_path / "include").mkdir()
+    header = f"#define NCCL_MAJOR 2\n#define NCCL_MINOR {minor}\n#define NCCL_PATCH {patch}\n"
+    (tmp_path / "include/nccl.h").write_text(header)
+    stand_in_library(tmp_path / "lib/libnccl.so.2", f'char banner[] = "NCCL version 2.{minor}.{patch}+cuda12.9";')
+    if corrupts:
+        assert f"NCCL 2.{minor}.{patch} can corrupt data" in refusal("plan", *GPU, "--nccl", tmp_path)
+    else:
+        assert hvdkit_json("plan", *GPU, "--nccl", tmp_path)["nccl"]["version"] == f"2.{minor}.{patch}"
+
+
 def test_toolkit_framework_compiler_driver_and_gpu_are_checked_together(tmp_path):
     message = refusal(
         *("plan", "tensorflow-cuda12", "--cuda-arch", "70"),

@@ -9,6 +9,9 @@ from hvdkit.plan.target import Target
 from hvdkit.probe.toolchain import Cuda, Nccl
 
 _OTHER_COMPILER = "Load another compiler's module, or pass `--compiler conda-forge{}`."
+# From the first version up to the fix. The LL128 protocol, which is on by default, was wrong on unaligned buffers, and
+# then on nodes with a network card for each GPU.
+_CORRUPTING_NCCLS = [("2.5.0", "2.15.5"), ("2.18.0", "2.18.3")]
 
 
 def check_compatibility(target: Target, environment: Environment, nccl: Nccl | None) -> list[str]:
@@ -103,6 +106,8 @@ def _transport_problems(target: Target, environment: Environment, nccl: Nccl | N
             f"The site's NCCL {nccl.version} is older than the {environment.nccl.version} that the framework has, "
             "and a process loads only one NCCL. Name a newer one, or leave it to the framework's."
         )
+    elif any(older(nccl.version, fixed) and not older(nccl.version, first) for first, fixed in _CORRUPTING_NCCLS):
+        yield f"NCCL {nccl.version} can corrupt data, as its later release notes say. Use 2.18.3 or later."
     elif nccl.cuda and target.cuda and nccl.cuda != target.cuda.version.partition(".")[0]:
         yield f"{nccl.library} is built for CUDA {nccl.cuda}, but the toolkit is {target.cuda.version}. Use its NCCL."
 
