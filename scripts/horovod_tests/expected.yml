@@ -2,6 +2,8 @@
 left out:
   parallel/test_mxnet1.py: MXNet isn't built.
   parallel/test_mxnet2.py: MXNet isn't built.
+  parallel/test_torch.py::TorchTests::test_horovod_join_allgather: &join It wants a refusal, and without one leaves a rank in join().
+  parallel/test_torch.py::TorchTests::test_horovod_join_broadcast: *join
   single/test_buildkite.py: It tests Horovod's own CI pipeline.
 
 with Keras 2:

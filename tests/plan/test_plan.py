@@ -82,7 +82,9 @@ def test_a_sites_nccl_is_used_if_it_fits_the_toolkit(tmp_path):
     assert "is built for CUDA 13" in refusal("plan", *GPU, "--nccl", tmp_path)
 
 
-@pytest.mark.parametrize(("minor", "patch", "corrupts"), [(12, 12, True), (16, 5, False), (18, 1, True), (18, 3, False)])
+@pytest.mark.parametrize(
+    ("minor", "patch", "corrupts"), [(12, 12, True), (16, 5, False), (18, 1, True), (18, 3, False)]
+)
 def test_an_nccl_that_corrupts_data_is_refused(tmp_path, minor, patch, corrupts):
     (tmp_path / "include").mkdir()
     header = f"#define NCCL_MAJOR 2\n#define NCCL_MINOR {minor}\n#define NCCL_PATCH {patch}\n"

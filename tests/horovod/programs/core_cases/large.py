@@ -1,4 +1,4 @@
-"""Tensors of more than 2**31 elements or bytes, on two ranks. Each needs up to 7 GiB."""
+"""Tensors of more than 2**31 elements or bytes, on two ranks. Only their marked places have values. A rank needs up to 7 GiB."""
 
 import horovod.torch as hvd
 import torch
@@ -6,7 +6,7 @@ from common import DEVICE
 
 
 def marked(length, value, dtype=torch.uint8):
-    tensor = torch.zeros(length, dtype=dtype, device=DEVICE)
+    tensor = torch.empty(length, dtype=dtype, device=DEVICE)
     tensor[[0, length // 2, -1]] = value
     return tensor
 
