@@ -26,6 +26,24 @@ def test_the_help_gives_each_command_one_whole_line_under_who_uses_it():
     assert ["researchers" in heading for heading, block in groups.items() if "\n  job " in block] == [True]
 
 
+@pytest.mark.parametrize(
+    ("name", "usage", "arguments"),
+    [
+        ("download", "[STACK] [DIR]", ["STACK", "DIR"]),
+        ("extend", "DIR [PACKAGE]...", ["DIR", "PACKAGE"]),
+        ("remove", "[MODULE]", ["MODULE"]),
+        ("job", "[MODULE] -- COMMAND...", ["[MODULE] -- COMMAND"]),
+        ("list", "", []),
+    ],
+)
+def test_a_commands_help_shows_its_arguments_as_they_are_typed(capsys, name, usage, arguments):
+    get_command(app).main([name, "--help"], "hvdkit", standalone_mode=False)
+    text = capsys.readouterr().out
+    assert text.splitlines()[0].strip() == f"Usage: hvdkit {name} [OPTIONS] {usage}".strip()
+    section = text.partition("Arguments:")[2].partition("Options:")[0]
+    assert re.findall(r"(?m)^  (\S.*?)(?:  |$)", section) == arguments
+
+
 def test_the_version_is_the_packages():
     declared = re.search(r'(?m)^version = "(.*)"', (ROOT / "pyproject.toml").read_text())[1]
     assert hvdkit("--version").stdout == f"hvdkit {declared}\n"

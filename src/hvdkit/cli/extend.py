@@ -31,9 +31,7 @@ def extend(
     ] = False,
     module: Annotated[
         str | None,
-        Option(
-            "--module", metavar="MODULE", help="The build under it. Default: the loaded module, else the live build."
-        ),
+        Option("--module", metavar="MODULE", help="The build under it. Default: the one that `job` would take."),
     ] = None,
     site: options.SiteFile = None,
     prefix: options.PrefixDir = None,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from hvdkit.cli import (
     default,
@@ -62,6 +62,27 @@ class _GroupedCommands(TyperGroup):
                 )
 
 
+class _ArgumentsAsTyped(TyperCommand):
+    """Typer puts a Python type beside each argument, and braces around one that is required."""
+
+    def _arguments(self) -> list[Any]:
+        return [each for each in self.params if each.param_type_name == "argument"]
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        pieces = ["[OPTIONS]"]
+        for each in self._arguments():
+            name = each.metavar if each.required or "[" in each.metavar else f"[{each.metavar}]"
+            pieces.append(name if each.nargs == 1 else f"{name}...")
+        return pieces
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        if arguments := self._arguments():
+            with formatter.section("Arguments"):
+                formatter.write_dl([(each.metavar, each.help) for each in arguments])
+        with formatter.section("Options"):
+            formatter.write_dl([each.get_help_record(ctx) for each in self.get_params(ctx) if each not in arguments])
+
+
 app = typer.Typer(
     cls=_GroupedCommands,
     help="Build Horovod against this cluster's MPI and NCCL, publish it as a module, and prove that it works.",
@@ -91,7 +112,7 @@ def _before_any_command(
 
 for _commands in _GROUPS.values():
     for _command in _commands:
-        app.command(_name_of(_command))(_command)
+        app.command(_name_of(_command), cls=_ArgumentsAsTyped)(_command)
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def remove(
     module: Annotated[
-        str | None, Argument(metavar="[MODULE]", help="A module or a build, as `hvdkit list` shows it.")
+        str | None, Argument(metavar="MODULE", help="A module or a build, as `hvdkit list` shows it.")
     ] = None,
     unused: Annotated[
         bool, Option("--unused", help="Delete the retired and superseded builds that nobody needs, and old logs.")
