@@ -88,7 +88,7 @@ def test_the_exit_status_of_pbs(answers, status, state):
 @pytest.mark.parametrize("scheduler", ["slurm", "pbs", "lsf"])
 @pytest.mark.parametrize("job_id", ["", "--help", "7,8", "7 8", "٧"])  # noqa: RUF001
 def test_only_an_id_reaches_the_scheduler(scheduler, job_id):
-    with pytest.raises(InputError, match=r"not the id of|this machine has LSF"):
+    with pytest.raises(InputError, match=r"not the id of|has LSF"):
         read_jobs(scheduler, job_id)
 
 

@@ -31,6 +31,7 @@ def explain(
     watch: Annotated[
         int, Option(min=1, max=3600, metavar="SECONDS", help="How long a running job gets to show progress.")
     ] = 15,
+    site: options.SiteFile = None,
     json: options.Json = False,
 ) -> None:
     """Find out why a job or a build failed, hangs or is slow.
@@ -43,7 +44,7 @@ def explain(
     """
     files = list(dict.fromkeys(logs or []))
     if job is not None:
-        raise Exit(_explain_job(job.strip(), files, watch, json))
+        raise Exit(_explain_job(job.strip(), files, watch, site, json))
     if not files:
         raise InputError("Give the logs to read, or a job's id: hvdkit explain LOG..., or hvdkit explain --job ID")
     raise Exit(_explain_logs(files, json))
@@ -68,10 +69,11 @@ def _explain_logs(logs: list[Path], as_json: bool) -> int:
     return _report([*found.findings, *from_profiles], found.first_error, as_json, "No known failure found.", {})
 
 
-def _explain_job(job_id: str, logs: list[Path], watch_seconds: int, as_json: bool) -> int:
+def _explain_job(job_id: str, logs: list[Path], watch_seconds: int, site_file: Path | None, as_json: bool) -> int:
     from hvdkit.cli.job_summary import as_data, as_text, if_no_findings
     from hvdkit.diagnose.job.explain_job import explain_jobs
-    from hvdkit.site.schedulers.find import detect_scheduler
+    from hvdkit.site.file import find_site
+    from hvdkit.site.schedulers.find import detect_scheduler, scheduler_of
     from hvdkit.site.schedulers.job_record import UnknownJobError
 
     if unusable := next((log for log in logs if not os.path.isfile(log)), None):
@@ -80,8 +82,9 @@ def _explain_job(job_id: str, logs: list[Path], watch_seconds: int, as_json: boo
         with log.open("rb") as file:
             if unpacker := _unpacker_for(file):
                 raise InputError(f"{log}: this file is compressed. Unpack it first: {unpacker} LOG > FILE")
-    try:
-        jobs = detect_scheduler().read_jobs(job_id)
+    named = scheduler_of(find_site(site_file), detect=False)
+    try:  # `local` keeps the checks on this host, but the job has an id, so some scheduler ran it
+        jobs = (detect_scheduler() if named.is_local else named).read_jobs(job_id)
     except UnknownJobError as error:
         number = job_id.partition(".")[0]
         nearby = [*Path().glob(f"slurm-{glob.escape(number)}.out"), *Path().glob(f"*.[oe]{glob.escape(number)}")]

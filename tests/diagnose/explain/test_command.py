@@ -42,6 +42,23 @@ def test_logs_that_cannot_be_read_are_refused(tmp_path):
     assert "absent.out: No such file" in refusal("explain", tmp_path / "absent.out")
 
 
+@pytest.mark.parametrize(
+    ("site_file", "asked"), [('scheduler.kind = "pbs"', "pbs"), ('scheduler.kind = "local"', "slurm"), ("", "slurm")]
+)
+def test_a_job_is_looked_up_in_the_site_files_scheduler_or_else_in_this_machines(tmp_path, site_file, asked):
+    (tmp_path / "site.toml").write_text(site_file)
+    stand_ins = {
+        "sbatch": "echo slurm 22.05.8",
+        "qstat": f"echo pbs >> {tmp_path}/asked; exit 1",
+        **dict.fromkeys(["squeue", "scontrol", "sacct"], f"echo slurm >> {tmp_path}/asked; exit 1"),
+    }
+    for name, script in stand_ins.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    refusal("explain", "--job", "7", env={"PATH": tmp_path, "HVDKIT_PREFIX": tmp_path})
+    assert (tmp_path / "asked").read_text().split()[-1] == asked
+
+
 def failed_step(tmp_path, title, output):
     journal = Journal(tmp_path / "install.log")
     journal.step(title)

@@ -75,7 +75,7 @@ class Scheduler(SchedulerRow):
 
     def read_jobs(self, job_id: str) -> list[JobRecord]:
         """The job, or each element of an array. Raises UnknownJobError, or InputError if it can't be asked."""
-        raise InputError(f"hvdkit can look up jobs of Slurm and PBS, but this machine has {self.title}.")
+        raise InputError(f"hvdkit can look up jobs of Slurm and PBS, but this site has {self.title}.")
 
     def with_failed_nodes(self, job: JobRecord, attempt: Attempt) -> Attempt:
         return attempt
