@@ -25,7 +25,6 @@ log = logging.getLogger(__name__)
 TEMPLATES = Path(__file__).parent / "templates"
 _LAUNCHERS = ("horovodrun", "mpirun", "mpiexec", "srun")
 PROFILE_VARIABLE = "HOROVOD_PROFILE"
-_TEMPLATE = Path(__file__).parent / "templates" / "job-time-limit.sh.j2"
 _MAX_REQUEUES = 20  # a program that never saves its work would otherwise run for ever
 _SECONDS_TO_REQUEUE = 10
 
@@ -133,7 +132,7 @@ def watched_launch(launch: str, job: Job, time_limit_seconds: int) -> str:
     )
     next_output = row.time_limit.next_output.replace("{output}", quoting.bash(output)) if output else ""
     return render(
-        _TEMPLATE,
+        TEMPLATES / "job-time-limit.sh.j2",
         launch=launch,
         row=row.time_limit,
         seconds_before=request.signal_seconds,
