@@ -136,3 +136,9 @@ def test_a_rank_that_prints_other_bytes_than_utf_8_goes_on(horovod, tmp_path):
 def test_a_job_ends_when_nothing_reads_its_output_any_more(horovod, tmp_path):
     job = "horovodrun --gloo -np 2 seq 1000000 | head -n 1"
     assert horovod.run(*ONLY_LOOPBACK, "sh", "-c", job, env={"HOME": tmp_path}, timeout=120).stdout.endswith(":1\n")
+
+
+@pytest.mark.parametrize(("sites", "ranks"), [("self,vader", "self,vader"), ("", "^openib")])
+def test_horovodrun_keeps_the_sites_choice_of_open_mpis_transports(horovod, sites, ranks):
+    words = ["horovodrun", "--mpi", "-np", "1", "printenv", "OMPI_MCA_btl"]
+    assert horovod.run(*ONLY_LOOPBACK, *words, env={"OMPI_MCA_btl": sites}).stdout.strip().endswith(f":{ranks}")
