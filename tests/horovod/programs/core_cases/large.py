@@ -1,4 +1,4 @@
-"""Tensors of more than 2**31 elements or bytes, on two ranks. Only their marked places have values. A rank needs up to 7 GiB."""
+"""Tensors of more than 2**31 elements or bytes, with values in three places. Each of two ranks needs up to 7 GiB."""
 
 import horovod.torch as hvd
 import torch
