@@ -147,16 +147,17 @@ tensor-not-supported:
   match: |
     Tensor is required to be contiguous|Tensor type \S+ is not supported\.|Type \w+ is not supported in (?:MPI|NCCL|Gloo) mode
     SyncBatchNorm expected input tensor to be on GPU|cannot broadcast torch\.optim\.LBFGS|ValueError: invalid params of type
+    (?:Complex|Boolean) tensors (?:can be summed|have Min)|collectives take tensors and numbers, not
   cause: Horovod doesn't take a tensor of this type, layout or device in this call.
   fix: |
     Pass a dense tensor of a common type, such as tensor.float().contiguous(), and hvd.broadcast_object for anything else.
-    SyncBatchNorm needs GPU tensors.
+    Since hvdkit 0.3, a build takes any strides and complex numbers, and runs SyncBatchNorm on CPUs.
   example: "ValueError: Tensor is required to be contiguous."
 
 sparse-gradients:
   kind: api-misuse
   match: |
-    does not currently support sparse tensors|(?:are supported|are not supported) with tf\.IndexedSlices
+    does not currently support sparse tensors|(?:are supported|are not supported) with (?:tf\.IndexedSlices|sparse tensors)
     IndexedSlices are not supported when
   cause: This reduction doesn't work on sparse gradients, such as an embedding's.
   fix: hvd.DistributedOptimizer(..., sparse_as_dense=True)
@@ -283,7 +284,7 @@ after-join:
 adasum-options:
   kind: api-misuse
   match: |
-    Adasum does not support|is not supported when using Adasum|op == Adasum is not supported
+    Adasum (?:does not support|has no gradient)|is not supported when using Adasum|op == Adasum is not supported
     gradient_predivide_factor not supported|op currently only supports Average and Sum
   cause: Horovod doesn't offer this option together with this reduction.
   fix: Use op=hvd.Average, or leave out the option that the message names.

@@ -68,6 +68,14 @@ def backward_of_a_plain_sum(world):
 
 
 @case
+def each_result_of_a_group_has_its_own_backward_pass(world):
+    inputs = [torch.ones(1, requires_grad=True) for _ in range(2)]
+    for result in inputs if world.plain else world.hvd.grouped_allreduce(inputs):
+        result.backward()
+    return [each.grad for each in inputs]
+
+
+@case
 def sparse_gradient_of_a_gathered_table(world):
     rows = torch.ones(2, 2, requires_grad=True)
     table = torch.cat([rows, rows]) if world.plain else world.hvd.allgather(rows)
@@ -137,6 +145,15 @@ def parameters_are_overwritten_in_place(world):
     return parameter, parameter.is_leaf
 
 
+@case
+def objects_are_gathered_without_a_rank_that_has_joined(world):
+    if world.plain:
+        return ["only"]
+    gathered = world.hvd.allgather_object("only") if world.rank == 1 else ["only"]
+    world.hvd.join()
+    return gathered
+
+
 @case(each=["grouped_allreduce", "grouped_allgather", "grouped_reducescatter"], stops="Mismatched")
 def first_tensors_of_a_group_differ(world, name):
     getattr(world.hvd, name)([torch.ones(2, 1 + world.rank), torch.ones(2)])
@@ -154,7 +171,7 @@ REFUSED = {
 }
 
 
-@case(each=REFUSED, stops="Complex|Boolean|Adasum|sparse|scalar|in-place|allgather_object")
+@case(each=REFUSED, stops="Complex tensors|Boolean tensors|no gradient|sparse|scalar in|in-place|_object")
 def what_has_no_meaning(world, name):
     REFUSED[name](world.hvd)
 
@@ -177,7 +194,7 @@ def sync_batch_norm(world, name):
         model = copy.deepcopy(world.hvd.SyncBatchNorm.convert_sync_batchnorm(model))
     model(rows + 1)
     trained = step(world, model, lambda: model(rows).square().sum() / len(world.ranks))
-    return trained, model.eval()(ROWS)
+    return trained, (torch.jit.script(model.eval()) if name == "default" else model.eval())(ROWS)
 
 
 @case(each=["float32", "bfloat16"], tolerance=2e-2)

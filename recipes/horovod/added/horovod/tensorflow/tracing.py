@@ -27,6 +27,8 @@ def prepare(kind: str, inputs: Any, name: str | None, ignore_name_scope: bool, p
         return inputs, name
     if name is None and not ignore_name_scope:
         name = _next_name(f"{kind}_set{process_set.process_set_id}")
+    elif name and name.islower():  # a function's outputs get such names too, and then renumber the node
+        name = f"{kind}/{name}"
     if kind.startswith("HorovodGrouped"):
         return [_not_constant(tensor) for tensor in inputs], name
     return _not_constant(inputs), name

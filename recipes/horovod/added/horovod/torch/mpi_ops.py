@@ -61,12 +61,14 @@ def shutdown() -> None:
 def join(device: int = -1) -> int:
     """Says that this rank has no more data, and serves the others' collectives until all have joined.
 
-    `device` is the GPU on which it does so, or -1 for the CPU. Returns the rank that joined last.
+    It needs no `device`, but takes a GPU's number. Returns the rank that joined last.
     """
     last = torch.tensor(-1, dtype=torch.int, device="cpu")
-    last_rank: int = synchronize(library.submit(mpi_lib.horovod_torch_join, (last, device), last.item))
-    _lifecycle.notify(_lifecycle.after_join)
-    return last_rank
+    handle = library.submit(mpi_lib.horovod_torch_join, (last, device), last.item)
+    try:
+        return int(synchronize(handle))
+    finally:  # the job can go on after a collective that was refused meanwhile
+        _lifecycle.notify(_lifecycle.after_join)
 
 
 def barrier(process_set: ProcessSet = global_process_set) -> None:

@@ -1,7 +1,5 @@
 """Batch normalization with the statistics of all ranks' batches together."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from typing import Any
 
 import torch
 from horovod.common.process_sets import ProcessSet
+from torch.autograd.forward_ad import unpack_dual
 
 from . import wire
 from .library import mpi_lib, submit, synchronize, then
@@ -18,6 +19,7 @@ class Collective:
     """One call, on one tensor or on a group. Each method takes and gives a sequence in both cases."""
 
     kind: str
+    ready_types: Set[torch.dtype] = wire.MOVABLE  # a contiguous tensor of these needs no `pack`
     adjoint_needs_inputs = False
 
     def __init__(self, name: bytes, process_set: ProcessSet, grouped: bool = False) -> None:
@@ -44,7 +46,7 @@ class Collective:
 
     def start(self, tensors: Tensors) -> int:
         """The handle gives a tuple for a group, and otherwise a tensor."""
-        packed = list(map(self.pack, tensors))
+        packed = self._pack_all(tensors)
         outputs = list(map(self.new_output, packed))
         if self.grouped:
             dtypes = [tensor.dtype for tensor in tensors]
@@ -57,14 +59,27 @@ class Collective:
                 raise TypeError(f"An in-place {self.kind} needs a tensor to write to, not a {type(tensor).__name__}.")
             if tensor.requires_grad and _is_intermediate(tensor):
                 return self._start_in_graph(tensors)
-        packed = list(map(self.pack, tensors))
+        packed = self._pack_all(tensors)
         if self.grouped:
             return self._submit(packed, packed, lambda: tuple(map(self._write_back, tensors, packed)))
         return self._submit(packed, packed, lambda: self._write_back(tensors[0], packed[0]))
 
     def run(self, tensors: Tensors) -> tuple[torch.Tensor, ...]:
         """Waits for the results, and lets gradients flow back through them."""
-        return self._attach(synchronize(self.start(tensors)), tensors) if tensors else ()
+        results = synchronize(self.start(tensors)) if tensors else ()
+        for tensor in tensors:
+            if tensor.requires_grad or unpack_dual(tensor).tangent is not None:  # autograd then refuses the tangent
+                return self._attach(results, tensors)
+        return results if self.grouped else (results,)
+
+    def _pack_all(self, tensors: Tensors) -> list[torch.Tensor]:
+        ready = self.ready_types
+        return [
+            each
+            if each.dtype in ready and each.is_contiguous() and each.ndim and not (each.requires_grad or each.is_neg())
+            else self.pack(each)
+            for each in tensors
+        ]
 
     def _attach(self, results: Any, inputs: Tensors) -> tuple[torch.Tensor, ...]:
         return tuple(_Differentiable.apply(self, results if self.grouped else (results,), *inputs))
@@ -72,8 +87,7 @@ class Collective:
     def _submit(self, packed: Tensors, outputs: Tensors, result: Callable[[], Any]) -> int:
         if not packed:
             raise ValueError(f"An asynchronous grouped {self.kind} needs at least one tensor.")
-        for tensor in packed:
-            function = _FUNCTIONS.get((self.kind, self.grouped, tensor.type())) or self._find(tensor)
+        function = _FUNCTIONS.get((self.kind, self.grouped, packed[0].type())) or self._find(packed[0])
         arguments = self.arguments(packed, outputs) if self.grouped else self.arguments(packed[0], outputs[0])
         return submit(function, arguments, result)
 
@@ -110,7 +124,7 @@ def _is_intermediate(tensor: torch.Tensor) -> bool:
 
 
 def _at(values: Sequence[Any], positions: Iterable[int]) -> list[Any]:
-    return [values[position] for position in positions] if values else []
+    return [values[position] for position in positions]
 
 
 class _Differentiable(torch.autograd.Function):
@@ -129,5 +143,6 @@ class _Differentiable(torch.autograd.Function):
         # Chosen by type, which is the same on every rank, as requires_grad need not be.
         chosen = [at for at, each in enumerate(gradients) if each.is_floating_point() or each.is_complex()]
         dense = [gradient.to_dense() for gradient in _at(gradients, chosen)]
-        results = ctx.collective.adjoint(dense, _at(ctx.shapes, chosen), _at(ctx.saved_tensors, chosen))
+        inputs = _at(ctx.saved_tensors, chosen) if ctx.collective.adjoint_needs_inputs else []
+        results = ctx.collective.adjoint(dense, _at(ctx.shapes, chosen), inputs)
         return None, None, *map(dict(zip(chosen, results, strict=True)).get, range(len(gradients)))

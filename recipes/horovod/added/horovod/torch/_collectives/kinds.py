@@ -30,23 +30,19 @@ class Reduction(Collective):
     ) -> None:
         self.name, self.process_set, self.grouped = name, process_set, grouped
         self.op, self.prescale, self.postscale = op, prescale, postscale
+        self.ready_types = frozenset() if op in EXTREMES else wire.REDUCIBLE
+        self.adjoint_needs_inputs = op not in LINEAR
 
     def pack(self, tensor: torch.Tensor) -> torch.Tensor:
-        packed = wire.pack(tensor, wire.REDUCIBLE)
-        if packed is not tensor:
-            if tensor.is_complex() and self.op not in (*LINEAR, basics.Adasum):
-                raise ValueError("Complex tensors can be summed or averaged, but have no Min, Max or Product here.")
-            if tensor.dtype is torch.bool and self.op in (*LINEAR, basics.Adasum):
-                raise ValueError("Boolean tensors have Min (all) and Max (any). To count them, convert them to int.")
-        return packed
+        if tensor.is_complex() and self.op not in (*LINEAR, basics.Adasum):
+            raise ValueError("Complex tensors can be summed or averaged, but have no Min, Max or Product here.")
+        if tensor.dtype is torch.bool and self.op in (*LINEAR, basics.Adasum):
+            raise ValueError("Boolean tensors have Min (all) and Max (any). To count them, convert them to int.")
+        return wire.pack(tensor, wire.REDUCIBLE)
 
 
 class Allreduce(Reduction):
     kind = "allreduce"
-
-    @property
-    def adjoint_needs_inputs(self) -> bool:  # type: ignore[override]
-        return self.op not in LINEAR
 
     def pack(self, tensor: torch.Tensor) -> torch.Tensor:
         packed = super().pack(tensor)

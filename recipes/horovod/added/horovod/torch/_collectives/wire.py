@@ -35,18 +35,18 @@ def as_tensor(value: Any, op: int | None = None) -> torch.Tensor:
 
 def pack(tensor: torch.Tensor, native: Set[torch.dtype]) -> torch.Tensor:
     """`native` is REDUCIBLE or MOVABLE. The result shares the tensor's memory wherever it can."""
-    if tensor.layout is not torch.strided:
-        raise ValueError(f"Tensor layout {tensor.layout} is not supported. Use to_dense() or sparse_allreduce_async().")
-    if tensor.dtype in native and tensor.is_contiguous() and not (tensor.requires_grad or tensor.is_neg()):
-        return tensor
+    if tensor.layout is not torch.strided or tensor.is_quantized:
+        raise ValueError(f"Tensor type {tensor.type()} is not supported. It must be dense, and not quantized.")
     plain = tensor.detach().resolve_conj().resolve_neg().contiguous()
     if plain.is_complex():
         return torch.view_as_real(plain)
-    if plain.dtype in native or plain.is_quantized:
+    if plain.dtype in native:
         return plain
     if native is MOVABLE:
         return plain.view(INTEGER_OF_BYTES[plain.element_size()])
-    return plain.int() if plain.dtype in WIDENED else plain
+    if plain.dtype not in WIDENED:
+        raise ValueError(f"Tensor type {plain.dtype} is not supported. Convert it for the reduction.")
+    return plain.int()
 
 
 def unpack(wire: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
