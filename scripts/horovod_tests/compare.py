@@ -32,6 +32,7 @@ def run_file(file: Path, work: Path, options: argparse.Namespace) -> Outcomes:
     (folder / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray asks the clouds' metadata addresses
     env = os.environ | {
         "OUTCOMES": str(folder),
+        "LEFT_OUT": " ".join(EXPECTED["left out"]),
         "HOME": str(folder),
         "PYTHONPATH": os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")])),
         "RAY_USAGE_STATS_ENABLED": "0",

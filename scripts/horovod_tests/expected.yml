@@ -5,6 +5,15 @@ left out:
   parallel/test_torch.py::TorchTests::test_horovod_join_allgather: &join It wants a refusal, and without one leaves a rank in join().
   parallel/test_torch.py::TorchTests::test_horovod_join_broadcast: *join
   single/test_buildkite.py: It tests Horovod's own CI pipeline.
+  parallel/test_torch.py::test_horovod_allgather_grad: &averaged >-
+    It pins the averaged gradient, where ours is the sum. That fails on one rank only, and the other then waits for it.
+  parallel/test_torch.py::test_horovod_grouped_allgather_grad: *averaged
+  parallel/test_torch.py::test_horovod_broadcast_grad: *averaged
+  parallel/test_tensorflow.py::test_horovod_allgather_grad_cpu: *averaged
+  parallel/test_tensorflow.py::test_horovod_allgather_grad_gpu: *averaged
+  parallel/test_tensorflow.py::test_horovod_grouped_allgather_grad_cpu: *averaged
+  parallel/test_tensorflow.py::test_horovod_broadcast_grad_cpu: *averaged
+  parallel/test_tensorflow.py::test_horovod_broadcast_grad_gpu: *averaged
 
 with Keras 2:
   - parallel/test_keras.py
@@ -31,3 +40,10 @@ failures:
       - single/test_ray.py::test_ray_init*
       - single/test_ray.py::test_ray_exec*
       - single/test_ray.py::test_horovod_train*
+  - reason: They pin a reducescatter's gradient at the number of ranks times the true one.
+    tests:
+      - parallel/test_torch.py::test_horovod_reducescatter_grad
+      - parallel/test_torch.py::test_horovod_reducescatter_grad_average
+      - parallel/test_torch.py::test_horovod_grouped_reducescatter_grad
+      - parallel/test_tensorflow.py::test_horovod_reducescatter_grad_?pu
+      - parallel/test_tensorflow.py::test_horovod_grouped_reducescatter_grad_cpu

@@ -14,6 +14,11 @@ def _record(test: str, outcome: str, why: str = "") -> None:
         print(json.dumps([test.partition("::")[2], outcome, why]), file=file)
 
 
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    left_out = os.environ["LEFT_OUT"].split()
+    items[:] = [item for item in items if f"{item.path.parent.name}/{item.path.name}::{item.name}" not in left_out]
+
+
 def pytest_collection_finish(session: pytest.Session) -> None:
     _FILE.touch()
     for item in session.items:
