@@ -40,7 +40,6 @@ def run_file(file: Path, work: Path, options: argparse.Namespace) -> Outcomes:
     }
     launcher = ["horovodrun", "-np", "2", "--gloo" if options.gloo else "--mpi"] if "parallel/" in name else []
     pytest = ["python", "-m", "pytest", "-v", "-p", "record_outcomes", "-p", "no:cacheprovider", "-k", options.k]
-    pytest += [f"--deselect={test.partition('/')[2]}" for test in EXPECTED["left out"] if test.startswith(f"{name}::")]
     command = [*ONLY_LOOPBACK, "timeout", "-k", "9", str(options.timeout), *launcher, *pytest, file.name]
     with (folder / "log").open("w") as log:
         done = subprocess.run(command, cwd=file.parent, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)

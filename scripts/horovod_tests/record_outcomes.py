@@ -15,7 +15,7 @@ def _record(test: str, outcome: str, why: str = "") -> None:
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    left_out = os.environ["LEFT_OUT"].split()
+    left_out = os.environ.get("LEFT_OUT", "").split()
     items[:] = [item for item in items if f"{item.path.parent.name}/{item.path.name}::{item.name}" not in left_out]
 
 
