@@ -66,3 +66,14 @@ def test_the_nccl_variant_compiles_and_loads_the_wheels_nccl(spack_env, scratch)
     assert manifest["audit"]["ranks"] == "passed"
     assert any(path.endswith("nvidia/nccl/lib/libnccl.so.2") for path in manifest["audit"]["libraries"])
     assert Path(manifest["audit"]["extensions"]["tensorflow"]).is_relative_to(manifest["spack"]["prefix"])
+
+
+def test_the_module_of_each_environment_loads(spack, horovod, scratch):
+    """Spack writes module files only for the packages that it installs. `--fake` spares the compiles."""
+    for name in ("first", "second"):
+        written = hvdkit_json("spack", "--python", horovod.python, "--mpi", "/usr", "-o", scratch / name)
+        spack("-e", written["environment"], "install", "--only=dependencies")
+        installed = spack("-e", written["environment"], "install", "--fake")
+        script = f"module load {written['module']} && echo $LOADEDMODULES"
+        assert written["module"] in in_module_shell("lmod", "bash", script, written["modulepath"]).stdout
+    assert "deprecated" not in installed.stdout + installed.stderr

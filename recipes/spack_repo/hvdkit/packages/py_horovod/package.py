@@ -12,7 +12,6 @@ from spack.package import (
     determine_number_of_jobs,
     filter_file,
     install,
-    is_system_path,
     license,
     mkdirp,
     requires,
@@ -34,6 +33,7 @@ MPIS = spack_yaml.load(series.MPI_TABLE.read_text(encoding="utf-8"))
 SERIES = changes.checksum()[:8]
 PACKAGES = {"tensorflow": "py-tensorflow", "pytorch": "py-torch"}
 CHECK = str(series.RECIPES / "check_extension.py")
+SYSTEM_PREFIXES = ("/", "/usr", "/usr/local")  # at the head of PATH, their programs would hide those of other modules
 
 
 def before(release):
@@ -188,10 +188,10 @@ class PyHorovod(PythonPackage, CudaPackage):
 
     def setup_run_environment(self, env):
         mpi, gpu = self.mpi, self.gpu
-        if mpi and not is_system_path(mpi.prefix):
+        if mpi and os.path.normpath(mpi.prefix) not in SYSTEM_PREFIXES:
             env.prepend_path("PATH", os.path.join(mpi.prefix, "bin"))
         python = self.spec["python"]
-        if python.external and not is_system_path(python.prefix):
+        if python.external and os.path.normpath(python.prefix) not in SYSTEM_PREFIXES:
             env.prepend_path("PATH", python.prefix.bin)  # ahead of Spack's own virtual environment
         if self.spec.satisfies("nccl_from=nccl"):
             env.prepend_path("LD_LIBRARY_PATH", gpu.nccl_lib)  # a process loads one NCCL, and the framework asks first

@@ -65,6 +65,8 @@ def write_environment(folder: Path, prepared: Prepared, *, modules: bool) -> lis
         "packages": {virtual: {"require": [name]} for virtual, name in providers.items()} | site,
         "modules": _module_settings(common["modules"], plan, target) if modules else {"default": {"enable:": []}},
     }
+    if modules:  # Spack writes module files only for what it installs, so nothing may be installed already
+        content |= {"config": {"install_tree": {"root": "$env/store"}}, "upstreams:": {}}
     _write(folder / "spack.yaml", _SPACK_HEADER, {"spack": content})
     return extras.run_settings
 
