@@ -9,7 +9,7 @@ import reframe.core.runtime as runtime
 import reframe.utility.sanity as sn
 from reframe.core.builtins import run_after, run_before, sanity_function, variable
 
-from .programs.text import shortened
+from .programs.evidence import shortened
 
 CLEAN_UP = """clean_up() {
     cp prefix/builds/*/install.log . 2>/dev/null || true

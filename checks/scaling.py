@@ -13,7 +13,7 @@ import reframe.utility.typecheck as typ
 from reframe.core.builtins import parameter, run_after, run_before, variable
 
 from .base import FRAMEWORKS, HorovodCheck, Unset
-from .judge import scaling, tf_cnn
+from .judge import scaling
 from .judge.causes import causes, speeds_below
 from .judge.claims import Claims
 from .judge.launch import Launch
@@ -155,7 +155,7 @@ class HorovodTfCnnBenchmarks(Scaling):
 
         def points() -> list[dict[str, Any]]:
             return self.record_points(
-                [tf_cnn.measured(run) for run in runs], launches[-1] if runs != launches else None
+                [scaling.printed_by_tf_cnn(run) for run in runs], launches[-1] if runs != launches else None
             )
 
         return {

@@ -5,7 +5,7 @@ import os
 import re
 from collections import defaultdict
 
-from ..programs.text import shortened
+from ..programs.evidence import shortened
 from .claims import Broken, Failed, Skipped, counted, short_list
 from .launch import Launch, Report, rank_and_host
 

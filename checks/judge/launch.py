@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..programs.text import shortened
+from ..programs.evidence import shortened
 from .claims import Broken, counted, short_list
 
 Report = dict[str, Any]  # all that one process recorded

@@ -1,12 +1,13 @@
 """Computes throughput and scaling efficiency from the benchmark's launches, and judges the efficiency."""
 
+import re
 from dataclasses import dataclass
 from statistics import quantiles
 from typing import Any
 
 from .causes import causes, slow_nodes, step_seconds
-from .claims import Failed, Skipped, Undecided, counted
-from .launch import Launch
+from .claims import Broken, Failed, Skipped, Undecided, counted
+from .launch import Launch, rank_and_host
 
 # An efficiency whose spread includes the threshold is too noisy to judge, unless the spread is at most this wide.
 NARROW_SPREAD = 0.1
@@ -82,3 +83,21 @@ def efficiency(measured: list[dict[str, Any]], threshold: float, diagnostic_laun
             f"too noisy to judge against {threshold:.0%}: {describe(noisy[0])}; use more steps or idle nodes"
         )
     return "; ".join(map(describe, measured[1:]))
+
+
+def printed_by_tf_cnn(launch: Launch) -> Throughput:
+    totals = []
+    for report in launch.completed():
+        batches = re.search(r"Batch size:\s+(\d+) global\s+([\d.]+) per device", report["printed"])
+        total = re.search(r"total images/sec: ([\d.]+)", report["printed"])
+        if not batches or not total or not float(total[1]):
+            raise Broken(
+                f"{rank_and_host(report)} printed no batch size or no total; is this an unchanged tf_cnn_benchmarks?"
+            )
+        if int(batches[1]) != launch.ranks * float(batches[2]):
+            raise Broken(
+                f"the global batch is {batches[1]}, not {launch.ranks} ranks times {batches[2]}: "
+                "the ranks didn't train together"
+            )
+        totals.append(float(total[1]))  # each rank prints the total of all ranks
+    return Throughput(launch, [min(totals)])

@@ -5,8 +5,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from ..programs.search import FEWEST_ROUNDS
-from ..programs.speed import MIN_SPEEDUP, images_per_second
+from ..programs.search import FEWEST_ROUNDS, MIN_SPEEDUP, images_per_second
 from .claims import Broken
 from .launch import TIMED_OUT, Launch
 

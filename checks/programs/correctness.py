@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .evidence import Evidence, collecting
+from .evidence import Evidence, collecting, shortened
 from .framework import Framework, connect, load
 from .sweep import sweep
-from .text import shortened
 
 if TYPE_CHECKING:
     Cases = dict[str, tuple[Callable[[], Any], list[Any]]]  # by name: the collective, and the values it must give

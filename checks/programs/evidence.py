@@ -9,6 +9,7 @@ import contextlib
 import faulthandler
 import json
 import os
+import re
 import socket
 import sys
 import time
@@ -16,6 +17,8 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+LONGEST_WORD = 200  # a longer run of characters without a space is data, and may be cut anywhere
 
 
 class Evidence:
@@ -57,3 +60,10 @@ def collecting() -> Iterator[Evidence]:
         os._exit(1)  # an orderly exit would wait for ranks that are waiting for this one
     evidence.stage("shutting down")
     evidence.record(finished=True)
+
+
+def shortened(text: str, length: int) -> str:
+    """The first `length` characters, the rest of the word that they end in, and "..." if more follows."""
+    rest_of_word = re.match(rf"\S{{0,{LONGEST_WORD}}}(?!\S)", text[length:])
+    end = length + (rest_of_word.end() if rest_of_word else 0)
+    return text if end >= len(text) else f"{text[:end]} ..."

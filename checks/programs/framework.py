@@ -8,8 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from . import host
-from .evidence import Evidence
-from .text import shortened
+from .evidence import Evidence, shortened
 
 FEATURES = ("mpi", "gloo", "nccl", "cuda", "ccl")
 

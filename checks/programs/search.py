@@ -13,13 +13,22 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from .knobs import Reports, Settings, alternatives
-from .speed import MIN_SPEEDUP, images_per_second
 
 FEWEST_ROUNDS = 2
+MIN_SPEEDUP = 1.03  # a smaller gain is within the noise, and isn't worth setting one more variable
 LAUNCH_SCRIPT = Path(__file__).with_name("launch.sh")
+
+
+def images_per_second(reports: list[dict[str, Any]], batch: int) -> float:
+    """Ranks that train together run at the speed of the slowest. The speeds of independent ranks add up."""
+    if all("alone" in report for report in reports):
+        return float(sum(batch / median(report["alone"]) for report in reports))
+    steps = [max(repeat) for repeat in zip(*(report["together"] for report in reports))]
+    return float(len(reports) * batch / median(steps))
 
 
 class Trials:

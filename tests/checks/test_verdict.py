@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from checks.judge import scaling, tf_cnn
+from checks.judge import scaling
 from checks.judge.causes import causes
 from checks.judge.claims import Broken, Failed, Skipped
 from checks.judge.launch import Launch
@@ -85,8 +85,8 @@ def tf_cnn_run(global_batch, total="total images/sec: 2.36"):
 
 
 def test_tf_cnn_benchmarks_total_is_already_global_and_its_batch_proves_the_ranks():
-    assert tf_cnn.measured(tf_cnn_run(8)).samples == [2.36]
+    assert scaling.printed_by_tf_cnn(tf_cnn_run(8)).samples == [2.36]
     with pytest.raises(Broken, match="the global batch is 4, not 2 ranks times 4"):
-        tf_cnn.measured(tf_cnn_run(4))
+        scaling.printed_by_tf_cnn(tf_cnn_run(4))
     with pytest.raises(Broken, match="no total"):
-        tf_cnn.measured(tf_cnn_run(8, total=""))
+        scaling.printed_by_tf_cnn(tf_cnn_run(8, total=""))

@@ -63,9 +63,8 @@ def verify(
     from hvdkit.results.store import Results
     from hvdkit.site.values import names
     from hvdkit.verify.all_modules import AllModules
-    from hvdkit.verify.check_runner import CheckRunner
+    from hvdkit.verify.check_runner import CheckRunner, VerifyOptions
     from hvdkit.verify.node_pairs import nodes_named
-    from hvdkit.verify.options import VerifyOptions
     from hvdkit.verify.run import new_log_folder
 
     if junit and not junit.absolute().parent.is_dir():

@@ -13,8 +13,7 @@ from hvdkit.results.changes import Change, changes_in_nodes, changes_in_run
 from hvdkit.results.nodes import NodeStatus, node_statuses
 from hvdkit.results.store import Results
 from hvdkit.site.model import Site
-from hvdkit.verify.check_runner import CheckRunner
-from hvdkit.verify.options import VerifyOptions
+from hvdkit.verify.check_runner import CheckRunner, VerifyOptions
 from hvdkit.verify.reframe_process import interrupted
 from hvdkit.verify.run import Verified, new_log_folder, verify
 

@@ -14,8 +14,8 @@ from hvdkit.jobs.variables import speed_settings
 from hvdkit.record import Record
 from hvdkit.results.store import Results, stamp
 from hvdkit.site.values import squashed, suggestion
+from hvdkit.verify.check_runner import site_variables
 from hvdkit.verify.check_variables import require_known_variables
-from hvdkit.verify.options import site_variables
 from hvdkit.verify.reframe import run_reframe
 
 log = logging.getLogger(__name__)
