@@ -17,7 +17,7 @@ from uv import find_uv_bin
 from support.cluster import running_cluster
 from support.commands import ROOT, Installed, hvdkit_json, run
 from support.machine import module_env, write_module, write_program
-from support.too_slow_for_ci import is_too_slow_for_ci
+from support.too_slow_for_ci import FIXTURES, is_too_slow_for_ci
 
 pytest_plugins = ["support.published", "support.verifying"]
 
@@ -32,8 +32,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"workspace", "horovod"} & set(item.fixturenames):
             item.add_marker("build")
-            # Each of the two workers makes its builds once: one those below, the other those of tests/install.
+            # Each of the two workers makes its builds once: one `horovod`, the other all the rest.
             own = item.path.parent.name == "install" and "shared_install" not in item.fixturenames
+            own |= bool(FIXTURES & set(item.fixturenames))
             item.add_marker(pytest.mark.xdist_group("own" if own and "horovod" not in item.fixturenames else "shared"))
         if is_too_slow_for_ci(item):
             item.add_marker("matrix")

@@ -1,4 +1,4 @@
-"""What `scripts/matrix` runs in place of CI, whose 50 minutes on two cores leave time for only four compiles."""
+"""What `scripts/matrix` runs in place of CI, which has about half an hour on two cores."""
 
 FIXTURES = {"intel_install", "mvapich_install"}  # each is one more compile
 TESTS = (
@@ -33,8 +33,33 @@ TESTS = (
     "tests/verify/test_on_grid_engine.py",
     "tests/verify/test_on_slurm.py",
     "tests/verify/test_tune_on_slurm.py",
+    # Slow, and about what is beside the main job, or has a quicker test too.
+    "tests/diagnose/job/test_planted_jobs.py::test_one_slow_rank",
+    "tests/gpu_kit/test_run.py",
+    "tests/horovod/test_keras_examples.py",
+    "tests/horovod/test_torch_examples.py::test_mnist_learns",
+    "tests/install/routes/easybuild/test_command.py::test_a_failed_compile",
+    "tests/install/routes/easybuild/test_command.py::test_verify_runs_a_module_that_is_not_hvdkits",
+    "tests/install/test_stack_wheels.py::test_a_bundle_serves",
+    "tests/install/test_stack_wheels.py::test_an_open_python",
+    "tests/jobs/test_staging.py::test_a_cancelled_job",
+    "tests/jobs/test_staging.py::test_with_no_room",
+    "tests/verify/test_cluster.py::test_a_larger_cluster",
+    "tests/verify/test_on_this_host.py::test_bfloat16_is_checked_only",
+    "tests/verify/test_on_this_host.py::test_the_compile_check_fails",
 )
+# One test of each thing that hvdkit exists for.
 STILL_IN_CI = (
+    "tests/horovod/test_keras_oracle.py::test_keras2[different_heads-",
+    "tests/horovod/test_keras_oracle.py::test_keras2[keras2_",
+    "tests/horovod/test_keras_oracle.py::test_keras2[short_last_batch]",
+    "tests/horovod/test_launcher.py::test_each_job_has_one_key",
+    "tests/horovod/test_launcher.py::test_key_and_token_stay_off",
+    "tests/install/test_faults.py::test_a_killed_install_leaves_a_dead_lock_and_no_module[conda packages]",
+    "tests/verify/test_on_slurm.py::test_intel_mpi_passes",
+    "tests/verify/test_on_slurm.py::test_mvapich_passes",
+    "tests/verify/test_on_slurm.py::test_the_wrong_pmi_fails",
+    "tests/verify/test_scheduler_faults.py::test_a_job_passes_after_a_requeue_and_an_outage[squeue]",
     "tests/verify/test_all_modules.py::test_the_guides_cron_line",
     "tests/verify/test_on_slurm.py::test_a_healthy_run_passes",
 )
