@@ -73,6 +73,6 @@ def asked_for_in_vain(checks: list[Check], asked: list[str]) -> list[Check]:
     for name in dict.fromkeys(_known_name(word, [*GROUPS, *FRAMEWORKS], "--only") for word in asked):
         own = [check for check in checks if check.kind in GROUPS.get(name, []) or check.name.endswith(f":{name}")]
         if all(check.verdict == "skip" for check in own):
-            why = own[0].reason if own else "this build has no such check"
+            why = own[0].reason if own else "none of its checks fits this build and the rest of --only"
             found.append(Check.that_tested_nothing(f"verify:{name}", f"asked for, but not run: {why}"))
     return found
