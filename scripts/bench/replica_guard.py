@@ -1,7 +1,7 @@
 """A rank of the replica guard's benchmark. Exits 1 if the guard takes 1% of a run or more.
 
 Two runs differ by more than the guard costs, so this times the checks inside one. It runs 100 steps, where their share
-is largest: two checks, and no more until step 1,000.
+is largest: two checks, and one more in each further 100.
 """
 
 import json
@@ -12,7 +12,7 @@ from unittest import mock
 
 import horovod.torch as hvd
 import torch
-from horovod.torch._optim import rounds
+from horovod.torch._optim import guard
 
 STEPS = 100
 TARGET_PERCENT = 1
@@ -26,16 +26,16 @@ def percent_in_checks(layers: int, width: int) -> float:
     model = torch.nn.Sequential(*(torch.nn.Linear(width, width) for _ in range(layers)))
     optimizer = hvd.DistributedOptimizer(torch.optim.SGD(model.parameters(), 0.01), model.named_parameters())
     rows = torch.randn(BATCH, width) + hvd.rank()
-    check_replicas, checks = rounds.check_replicas, []
+    compare_weights, checks = guard.Guard.compare_weights, []
 
     def timed(*arguments: Any) -> None:
         start = time.perf_counter()
-        check_replicas(*arguments)
+        compare_weights(*arguments)
         checks.append(time.perf_counter() - start)
 
     hvd.barrier()
     start = time.perf_counter()
-    with mock.patch.object(rounds, "check_replicas", timed):
+    with mock.patch.object(guard.Guard, "compare_weights", timed):
         for _ in range(STEPS):
             optimizer.zero_grad()
             model(rows).square().mean().backward()

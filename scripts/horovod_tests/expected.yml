@@ -47,3 +47,6 @@ failures:
       - parallel/test_torch.py::test_horovod_grouped_reducescatter_grad
       - parallel/test_tensorflow.py::test_horovod_reducescatter_grad_?pu
       - parallel/test_tensorflow.py::test_horovod_grouped_reducescatter_grad_cpu
+  - reason: It reads the zeros that broadcast_optimizer_state left in `.grad` when it took a step.
+    tests:
+      - parallel/test_torch.py::test_broadcast_state_no_grad

@@ -7,13 +7,13 @@ import pytest
 PROGRAM = Path(__file__).parent / "programs" / "lose_a_rank.py"
 
 
-@pytest.mark.parametrize("victim", ["sender", "receiver"])
+@pytest.mark.parametrize("victim", ["sender", "receiver", "adder"])
 def test_the_survivor_does_not_wait_for_the_timeout(horovod, only_loopback, victim):
     hide_the_death = ["sh", "-c", 'python -B "$@"; true', "sh"]  # or horovodrun would end the survivor too
     done = horovod.run(*only_loopback, "horovodrun", "--gloo", "-np", "2", *hide_the_death, PROGRAM, victim)
     (error,) = (line for line in done.stdout.splitlines() if "the survivor got:" in line)
     assert "Timed out" not in error
-    assert "by peer" in error
+    assert ("a rank of this host ended" if victim == "adder" else "by peer") in error
 
 
 def test_a_rank_that_shuts_down_closes_its_connections(horovod, only_loopback):

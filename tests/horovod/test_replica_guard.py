@@ -31,9 +31,9 @@ def summed(*ballots):
     return [sum(column) for column in zip(*ballots, strict=True)]
 
 
-@pytest.mark.parametrize(("mode", "steps"), [("", [2, 100, 1000, 10000]), ("stop", [2, 100, 1000, 10000]), ("0", [])])
+@pytest.mark.parametrize(("mode", "steps"), [("", [2, 100, 200, 300]), ("stop", [2, 100, 200, 300]), ("0", [])])
 def test_schedule(guard, mode, steps):
-    assert list(filter(guard(mode).is_due, range(20001))) == steps
+    assert list(filter(guard(mode).is_due, range(1, 400))) == steps
 
 
 def test_unknown_mode_is_refused(guard):

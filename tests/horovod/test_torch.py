@@ -10,7 +10,7 @@ from oracle.suite import SHARING_CORES, Suite
 PROGRAMS = Path(__file__).parent / "programs"
 SUITE = Suite(PROGRAMS / "torch_cases")
 STRICT = {"HOROVOD_CHECK_REPLICAS": "stop"}  # so that a false alarm of the replica guard fails a test
-LOOP_MODES = {"event loop": {}, "fixed cycles": {"HOROVOD_EVENT_LOOP": "0"}}
+LOOP_MODES = {"event loop": {}, "fixed cycles": {"HOROVOD_EVENT_LOOP": "0", "HOROVOD_SHARED_MEMORY": "0"}}
 NEGOTIATIONS = LOOP_MODES | {"no cache": {"HOROVOD_CACHE_CAPACITY": "0"}, "autotuning": {"HOROVOD_AUTOTUNE": "1"}}
 
 
@@ -34,6 +34,16 @@ def test_backward_on_only_some_of_three_ranks(horovod, mode):
     assert [len(results) for results in ranks] == [4, 4, 4]
     for name, result in (each for results in ranks for each in results.items()):
         assert result["got"] == pytest.approx(result["want"], abs=1e-9), name
+
+
+@pytest.mark.parametrize(
+    ("ranks", "first", "count"),
+    [(3, 100, 10), *(pytest.param(*each, marks=pytest.mark.matrix) for each in [(2, 200, 1000), (8, 1200, 20)])],
+)
+def test_random_programs_in_process_sets(horovod, ranks, first, count):
+    program = ["python", "-B", PROGRAMS / "torch_combinations.py", first, count]
+    done = horovod.run(*horovod.launcher, "-np", ranks, *program, env=SHARING_CORES, timeout=3000)
+    assert [json.loads(line) for line in done.stdout.splitlines()] == [{"programs": count, "failures": {}}] * ranks
 
 
 def test_the_autotuner_goes_on_while_a_rank_has_joined(horovod):

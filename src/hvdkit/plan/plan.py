@@ -48,7 +48,7 @@ def make_plan(target: Target, environment: Environment) -> Plan:
         mpi=target.mpi,
         compiler=target.compiler,
         gpu=target.gpu,
-        event_loop=target.gpu == "none",
+        event_loop=target.gpu == "none" or "tensorflow" not in environment.frameworks,
         cuda=target.cuda,
         cuda_arch=target.cuda_arch,
         nccl=nccl,

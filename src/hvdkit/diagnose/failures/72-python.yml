@@ -171,7 +171,7 @@ replica-guard-warning:
     The ranks have different values of <name>, so each is training a model of its own. A difference at step 2 was
     usually there from the start.
   fix: &broadcast-the-state |
-    After building the model or loading a checkpoint, and after hvd.join(), broadcast from a rank that is up to date:
+    After building the model or loading a checkpoint, broadcast from a rank that is up to date:
     hvd.broadcast_parameters(model.state_dict(), root_rank=0); hvd.broadcast_optimizer_state(optimizer, root_rank=0)
     With Keras: callbacks=[hvd.callbacks.BroadcastGlobalVariablesCallback(0)]
     Give every rank the same learning rate. If the ranks are meant to differ: export HOROVOD_CHECK_REPLICAS=0
@@ -184,6 +184,26 @@ replica-guard-error:
   cause: *replicas-differ
   fix: *broadcast-the-state
   example: "ReplicaError: Horovod's replicas differ at step 100: the parameter 'fc1.bias' is not the same on every rank"
+
+learning-rates-differ:
+  kind: replicas-differ
+  match: |
+    Horovod's ranks used different learning rates at step \d+
+  cause: The ranks' learning rates differ, usually because a scheduler went by something that is each rank's own.
+  fix: |
+    Give ReduceLROnPlateau a value that all ranks share: scheduler.step(hvd.allreduce(loss))
+    If a scheduler steps with each batch and the epoch ends with last = hvd.join(), follow that with
+    scheduler.load_state_dict(hvd.broadcast_object(scheduler.state_dict(), root_rank=last))
+  example: "ReplicaError: Horovod's ranks used different learning rates at step 40: [0.1] and [0.01], so they are"
+
+data-not-shared-out:
+  kind: replicas-differ
+  severity: warning
+  match: |
+    Horovod's ranks all computed the same gradients
+  cause: Every rank trains on the same batches, so more ranks only repeat the work of one.
+  fix: "Give the loader a sampler: DistributedSampler(dataset, num_replicas=hvd.size(), rank=hvd.rank())"
+  example: "ReplicaWarning: Horovod's ranks all computed the same gradients, so they seem to train on the same data."
 
 ranks-out-of-step:
   kind: replicas-differ
@@ -245,13 +265,21 @@ gradients-changed-early:
   kind: replicas-differ
   severity: warning
   match: |
-    Gradients were changed before Horovod had reduced them, because fewer
-  cause: >-
+    Warning: Gradients were changed before Horovod had reduced them, because fewer
+  cause: &changed-early >-
     A step came after fewer backward passes than backward_passes_per_step, as at the end of an epoch, so the script
     clipped or scaled each rank's own gradients and not their average.
-  fix: |
+  fix: &synchronize-first |
     Call optimizer.synchronize() before changing the gradients, and step inside `with optimizer.skip_synchronize():`
   example: "UserWarning: Gradients were changed before Horovod had reduced them, because fewer than"
+
+gradients-changed-early-error:
+  kind: replicas-differ
+  match: |
+    Gradients were changed before Horovod had reduced them, because fewer
+  cause: *changed-early
+  fix: *synchronize-first
+  example: "RuntimeError: Gradients were changed before Horovod had reduced them, because fewer than"
 
 gradient-not-reducible:
   kind: replicas-differ

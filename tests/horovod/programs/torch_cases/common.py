@@ -6,6 +6,11 @@ from torch import nn
 DOUBLE = torch.float64
 
 
+def device():
+    """The GPU kit runs these cases with another default device."""
+    return torch.get_default_device().type
+
+
 def mlp(seed=0, dtype=DOUBLE):
     torch.manual_seed(seed)
     return nn.Sequential(nn.Linear(4, 5), nn.Tanh(), nn.Linear(5, 2)).to(dtype)
@@ -25,7 +30,8 @@ class Heads(nn.Module):
 
 
 def batch(step, shape=(4,), dtype=DOUBLE):
-    return torch.randn(8, *shape, dtype=dtype, generator=torch.Generator().manual_seed(step))
+    rows = torch.randn(8, *shape, dtype=dtype, device="cpu", generator=torch.Generator().manual_seed(step))
+    return rows.to(device())
 
 
 def error(outputs):

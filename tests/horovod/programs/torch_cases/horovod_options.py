@@ -7,7 +7,7 @@ import torch
 from oracle import case
 
 from . import PROCESS_SETS
-from .common import DOUBLE, Heads, adamw, backward_by_rank, distribute, error, loss_of, mlp, outcome, sgd, train
+from .common import DOUBLE, Heads, adamw, backward_by_rank, device, distribute, error, loss_of, mlp, outcome, sgd, train
 
 
 @case(each=["fp16", "bf16"], tolerance=0.02)
@@ -82,7 +82,6 @@ def join(world, variant):
         if not world.plain:
             world.hvd.join()
             world.hvd.allreduce(torch.ones(1))  # unnamed, although one rank has done more collectives
-            world.hvd.broadcast_parameters(table.state_dict(), root_rank=steps.index(max(steps)))
     return outcome(table)
 
 
@@ -101,7 +100,7 @@ def adasum(world, how):
         rank: distribute(world, torch.optim.SGD(model.parameters(), 0.1, 0.9), op=world.hvd and world.hvd.Adasum)
         for rank, model in models.items()
     }
-    scaler = torch.amp.GradScaler("cpu", enabled=how == "GradScaler" and not world.plain)
+    scaler = torch.amp.GradScaler(device(), enabled=how == "GradScaler" and not world.plain)
     for step in range(4):
         overflows = how == "GradScaler" and step == 1
         if overflows and world.plain:

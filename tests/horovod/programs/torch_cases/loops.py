@@ -1,13 +1,27 @@
 """What scripts do between backward() and step(): accumulate, clip and scale, in PyTorch's ways and in Horovod's."""
 
 import contextlib
+import os
 
 import torch
 from torch.nn.utils import clip_grad_norm_, clip_grad_value_
 
 from oracle import case
 
-from .common import Heads, backward_by_rank, batch, distribute, error, loss_of, mlp, outcome, sgd, train
+from .common import (
+    Heads,
+    backward_by_rank,
+    batch,
+    described,
+    device,
+    distribute,
+    error,
+    loss_of,
+    mlp,
+    outcome,
+    sgd,
+    train,
+)
 
 
 def _synchronized(world, optimizer):
@@ -82,7 +96,7 @@ def accumulation_sends_each_gradient_once(world):
         decompress = staticmethod(lambda tensor, context: tensor)
 
     model = mlp()
-    optimizer = sgd(world, model, compression=Counting)
+    optimizer = sgd(world, model, compression=Counting, groups=[list(model[2].parameters())])
     if not world.plain:
         optimizer.set_backward_passes_per_step(3)
     during_backward = []
@@ -93,18 +107,47 @@ def accumulation_sends_each_gradient_once(world):
             optimizer.step()
             optimizer.zero_grad()
     assert world.plain or len(sent) == 3 * 4
-    assert world.plain or during_backward[-1] > 2 * 4, "the last layer's gradients didn't leave during backward()"
+    may_gather = os.environ.get("HOROVOD_EVENT_LOOP") != "0"
+    assert world.plain or may_gather or during_backward[-1] > 2 * 4, "nothing left during backward()"
     return outcome(model, optimizer)
 
 
-@case(warns="changed before Horovod had reduced them")
-def gradients_changed_in_a_short_accumulation(world):
-    model = mlp()
-    optimizer = sgd(world, model, backward_passes_per_step=2)
-    loss_of(world, model, 0).backward()
-    model[0].bias.grad *= 2
-    optimizer.step()
-    return outcome(model, optimizer)
+@case
+def gradients_that_the_script_keeps(world):
+    """Neither a later step's buckets nor its results may write to them."""
+    model, kept = mlp(), []
+    optimizer = sgd(world, model)
+    for step in range(4):
+        train(world, model, optimizer, [step])
+        kept.append([parameter.grad.detach_() for parameter in model.parameters()])
+    return described(kept)
+
+
+@case
+def gradients_in_the_scripts_own_buffer(world):
+    model, buffer = mlp(), torch.zeros(37, dtype=torch.float64)
+    for parameter, part in zip(model.parameters(), buffer.split([20, 5, 10, 2]), strict=True):
+        parameter.grad = part.view_as(parameter)
+    optimizer = sgd(world, model)
+    for step in range(3):
+        optimizer.zero_grad(set_to_none=False)
+        loss_of(world, model, step).backward()
+        optimizer.step()
+    return described(buffer)
+
+
+@case(each=["Average", "Sum"])
+def large_gradients(world, op):
+    """On CPUs they are reduced where they are, in several pieces."""
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Linear(4, 40001), torch.nn.Linear(40001, 1)).double()
+    optimizer = distribute(world, torch.optim.SGD(model.parameters(), 1e-5), op=world.hvd and getattr(world.hvd, op))
+    for step in range(3):
+        optimizer.zero_grad()
+        for part in range(2):
+            (loss_of(world, model, step + part) * (len(world.ranks) if op == "Sum" else 1)).backward()
+        optimizer.step()
+    return described([parameter.grad.flatten()[::997] for parameter in model.parameters()])
 
 
 @case(each=["Average", "Sum"])
@@ -139,7 +182,7 @@ def grad_scaler(world, how):
     model = mlp(dtype=torch.float32)
     plain = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.9, fused=how == "fused")
     optimizer = distribute(world, plain, model, backward_passes_per_step=2 if how == "short accumulation" else 1)
-    scaler = torch.amp.GradScaler("cpu", growth_interval=2)
+    scaler = torch.amp.GradScaler(device(), growth_interval=2)
     for step in range(6):
         (model if how == "model.zero_grad" else optimizer).zero_grad()
         overflow = 1e38 if step == 2 and 1 in world.ranks else 1
@@ -160,7 +203,7 @@ def autocast(world):
     optimizer = sgd(world, model)
     for step in range(3):
         optimizer.zero_grad()
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast(device(), torch.bfloat16):
             loss = loss_of(world, model, step)
         loss.backward()
         optimizer.step()
@@ -190,10 +233,15 @@ def fail_in_backward(world, model):
         error(model[2](hidden)).backward()
 
 
-@case
-def going_on_after_backward_failed_on_every_rank(world):
+@case(each=["every rank optimizer", "every rank model", "one rank optimizer", "one rank model"])
+def going_on_after_backward_failed_on(world, variant):
     model = mlp()
-    optimizer = sgd(world, model)
+    optimizer = sgd(world, model, groups=4)
     train(world, model, optimizer)
-    fail_in_backward(world, model)
+    optimizer.zero_grad()
+    if world.rank == 1 or "every" in variant:
+        fail_in_backward(world, model)
+    (model if "model" in variant else optimizer).zero_grad()
+    loss_of(world, model, 1).backward()
+    optimizer.step()
     return train(world, model, optimizer)

@@ -1,15 +1,10 @@
 """Scripts that can't give one process's result. Every rank must stop, with the cause."""
 
-import os
-import warnings
-from unittest import mock
-
 import torch
 
 from oracle import case
 
 from .common import Heads, distribute, loss_of, mlp, sgd, train
-from .loops import fail_in_backward
 
 
 @case(stops="out of step: some have called optimizer.step", each=["second", "later"])
@@ -34,15 +29,16 @@ def one_rank_runs_an_extra_backward_pass(world):
         optimizer.step()
 
 
-@case(stops="backward pass was interrupted", each=["optimizer", "model"])
-def backward_fails_on_one_rank(world, cleared_by):
+@case(stops="changed before Horovod had reduced them", each=["before the step", "between passes", "on one rank"])
+def clipping_in_a_short_accumulation(world, when):
     model = mlp()
-    optimizer = sgd(world, model)
-    train(world, model, optimizer)
-    if world.rank == 1:
-        fail_in_backward(world, model)
-    (optimizer if cleared_by == "optimizer" else model).zero_grad()
+    optimizer = sgd(world, model, backward_passes_per_step=2)
     loss_of(world, model, 0).backward()
+    if when != "on one rank" or world.rank:
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 0.1)
+    if when == "between passes":
+        loss_of(world, model, 1).backward()
+    optimizer.step()
 
 
 @case(stops="wrapped different optimizers")
@@ -61,7 +57,7 @@ def group_added_on_one_rank(world):
     train(world, model, optimizer)
 
 
-@case(stops="Mismatched ALLREDUCE tensor shapes")
+@case(stops="wrapped different optimizers")
 def ranks_have_different_shapes(world):
     model = torch.nn.Linear(4, 2 + world.rank, bias=False)
     train(world, model, sgd(world, model))
@@ -93,42 +89,3 @@ def broadcast_of_different(world, what):
 @case(stops="rank 1 has other parameter groups")
 def broadcast_of_different_optimizers(world):
     world.hvd.broadcast_optimizer_state(torch.optim.SGD((Heads() if world.rank else mlp()).parameters(), 0.1), 0)
-
-
-def _guarded(world, model, mode, **options):
-    with mock.patch.dict(os.environ, HOROVOD_CHECK_REPLICAS=mode):
-        return sgd(world, model, **options)
-
-
-@case(stops=r"replicas differ at step 2: the parameter '0\.bias'", each=["every rank", "one rank"])
-def guard_stops_a_missing_broadcast(world, set_on):
-    model = mlp(seed=world.rank)
-    train(world, model, _guarded(world, model, "0" if set_on == "one rank" and world.rank else "stop"))
-
-
-@case(stops=r"replicas differ at step 100: the parameter '2\.weight'")
-def guard_finds_one_bit(world):
-    model = mlp(dtype=torch.float32)
-    optimizer = _guarded(world, model, "stop")
-    for step in range(1, 101):
-        model[2].weight.data.view(torch.int32)[1, 3] += world.rank * (step == 100)
-        model(torch.ones(4)).sum().backward()
-        optimizer.step()
-        optimizer.zero_grad()
-
-
-@case(each=["", "warn", "0"])
-def guard_warnings(world, mode):
-    """They are counted over all ranks and 101 steps."""
-    if world.plain:
-        return [int(mode != "0")]
-    model = torch.nn.Linear(1, 1, bias=False)
-    model.weight.data.fill_(world.rank)
-    optimizer = _guarded(world, model, mode)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for _ in range(101):
-            model.weight.sum().backward()
-            optimizer.step()
-    count = sum("replicas differ" in str(warning.message) for warning in caught)
-    return [sum(world.hvd.allgather_object(count))]

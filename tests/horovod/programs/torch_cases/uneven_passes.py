@@ -1,11 +1,9 @@
 """One rank waits at the end of backward(), while the other has none and waits in a collective of the script's."""
 
-import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from unittest import mock
 
 import torch
 
@@ -27,14 +25,6 @@ def _backward_on(world, ranks, model, step):
 def _meet(world, collective="allreduce"):
     if not world.plain:
         COLLECTIVES[collective](world.hvd)
-
-
-def _error_of(call):
-    try:
-        call()
-    except RuntimeError as raised:
-        return str(raised)
-    return "no error"
 
 
 @case(each=["allreduce", "barrier", "allgather_object"], deadline=40)
@@ -160,20 +150,13 @@ def gradients_that_were_not_yet_reduced_are(world, how):
     optimizer.step()
 
 
-@case(each=["backward", "zero_grad", "step"], deadline=40)
-def a_rank_that_trains_on_alone_is_stopped_at(world, call):
-    if world.plain:
-        return [True]
+@case(stops="unequal numbers of batches", each=["backward", "step"], ends_launch=True, deadline=40)
+def one_batch_more_and_then_the_epochs_metric(world, call):
     model = mlp()
     optimizer = sgd(world, model)
     train(world, model, optimizer)
-    optimizer.zero_grad()
-    is_stopped = True
     if world.rank == 0:
+        optimizer.zero_grad()
         loss_of(world, model, 0).backward()
-        again = loss_of(world, model, 1).backward if call == "backward" else getattr(optimizer, call)
-        with mock.patch.dict(os.environ, HOROVOD_STALL_CHECK_TIME_SECONDS="1"):
-            is_stopped = "this rank ran a backward pass that others did not" in _error_of(again)
-    _meet(world, "barrier")
-    optimizer.step()  # the error has cost nothing: the ranks can still meet
-    return [is_stopped]
+        (loss_of(world, model, 1).backward if call == "backward" else optimizer.step)()
+    _meet(world)

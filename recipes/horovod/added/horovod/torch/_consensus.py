@@ -1,4 +1,4 @@
-"""Lets ranks compare small messages. It uses only sums, which go on working while some ranks have called join()."""
+"""Lets ranks compare small messages. It uses only sums on the host, which work while ranks have joined."""
 
 from __future__ import annotations
 
@@ -29,14 +29,12 @@ class Vote:
 @dataclass
 class Consensus:
     process_set: ProcessSet
-    device: torch.device  # a rank that has joined adds its zeros on the model's device, whatever the others use
 
     def _start_adding(self, name: str, tensor: torch.Tensor) -> int:
-        on_device = tensor.to(self.device)
-        return int(allreduce_async_(on_device, name=f"horovod.{name}", op=Sum, process_set=self.process_set))
+        return int(allreduce_async_(tensor, name=f"horovod.{name}", op=Sum, process_set=self.process_set))
 
     def _add(self, name: str, tensor: torch.Tensor) -> torch.Tensor:
-        return synchronize(self._start_adding(name, tensor)).cpu()
+        return synchronize(self._start_adding(name, tensor))
 
     def sum(self, name: str, numbers: Sequence[float], dtype: torch.dtype = torch.int64) -> list[Any]:
         return list(self._add(name, torch.tensor(numbers, dtype=dtype, device="cpu")).tolist())

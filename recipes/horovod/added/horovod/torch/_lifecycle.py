@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 from horovod.common.process_sets import ProcessSet
 
+before_join: list[Callable[[], None]] = []
 after_join: list[Callable[[], None]] = []
 at_shutdown: list[Callable[[], None]] = []
 

@@ -12,6 +12,7 @@
 # ruff: noqa: F401
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -63,12 +64,18 @@ def join(device: int = -1) -> int:
 
     It needs no `device`, but takes a GPU's number. Returns the rank that joined last.
     """
+    for listener in _lifecycle.before_join:
+        listener()
     last = torch.tensor(-1, dtype=torch.int, device="cpu")
-    handle = library.submit(mpi_lib.horovod_torch_join, (last, device), last.item)
     try:
-        return int(synchronize(handle))
-    finally:  # the job can go on after a collective that was refused meanwhile
-        _lifecycle.notify(_lifecycle.after_join)
+        last_rank: int = synchronize(library.submit(mpi_lib.horovod_torch_join, (last, device), last.item))
+    except HorovodInternalError:
+        # After a collective that was refused, the job can go on. If it can't, the first error is the one that says why.
+        with contextlib.suppress(HorovodInternalError, ValueError):
+            _lifecycle.notify(_lifecycle.after_join)
+        raise
+    _lifecycle.notify(_lifecycle.after_join)
+    return last_rank
 
 
 def barrier(process_set: ProcessSet = global_process_set) -> None:

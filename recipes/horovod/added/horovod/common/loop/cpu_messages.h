@@ -1,6 +1,6 @@
-// How large the allreduces of tensors in host memory are, under the event loop.
+// How large allreduces are, under the event loop.
 //
-// An allreduce hands each rank a share of its buffer, so the sizes grow with the number of ranks: in a large job
+// An allreduce in host memory hands each rank a share of its buffer, so the sizes grow with the number of ranks: in a large job
 // latency counts for more than copying, and nothing changes.
 
 #ifndef HOROVOD_LOOP_CPU_MESSAGES_H
@@ -20,7 +20,7 @@ namespace common {
 // Whether copying a tensor into the fusion buffer and back would take longer than an allreduce of its own.
 inline bool TooLargeToFuse(const Response& response, int64_t bytes, int64_t ranks) {
   return event_loop().enabled() && response.response_type() == Response::ALLREDUCE &&
-         response.devices()[0] == CPU_DEVICE_ID && bytes >= ranks * (128 << 10);
+         bytes >= (response.devices()[0] == CPU_DEVICE_ID ? ranks * (128 << 10) : 16 << 20);
 }
 
 // A piece of this size stays in the processor's cache, and MPI needs no fresh pages for its scratch space.

@@ -83,8 +83,8 @@ bool WaitForEventCycle(HorovodGlobalState& state) {
 }
 
 bool horovod_event_loop_by_default() {
-#if HAVE_GPU
-  return false; // it has not been measured on GPUs
+#if HAVE_GPU && !HOROVOD_ONLY_PYTORCH
+  return false; // on GPUs it has run only with PyTorch
 #else
   return true;
 #endif
@@ -92,7 +92,7 @@ bool horovod_event_loop_by_default() {
 
 bool horovod_event_loop_enabled() { return event_loop().enabled(); }
 
-bool horovod_event_loop_gathers(int64_t bytes) { return event_loop().Gathers(bytes); }
+bool horovod_works_beside_computation() { return !event_loop().Gathers(0); }
 
 } // namespace common
 } // namespace horovod

@@ -3,8 +3,6 @@
 #ifndef HOROVOD_LOOP_CYCLES_H
 #define HOROVOD_LOOP_CYCLES_H
 
-#include <cstdint>
-
 #define HOROVOD_EVENT_LOOP "HOROVOD_EVENT_LOOP"
 
 namespace horovod {
@@ -27,8 +25,8 @@ bool horovod_event_loop_by_default();
 // Whether the ranks agreed on the event loop at the last init.
 bool horovod_event_loop_enabled();
 
-// Whether nothing is gained by enqueuing this many bytes of gradients before the end of the backward pass.
-bool horovod_event_loop_gathers(int64_t bytes);
+// Whether the background thread starts on an allreduce in host memory before a thread waits for it.
+bool horovod_works_beside_computation();
 }
 
 } // namespace common

@@ -102,6 +102,3 @@ def broadcast_optimizer_state(optimizer: Optimizer, root_rank: int, process_set:
     broadcast_dense(parts, root_rank, process_set)
     if not is_root:
         _take_over(optimizer, contents)
-    # Horovod 0.28.1 left zero gradients on an optimizer without state, and scripts may read them.
-    if hasattr(optimizer, "_hvd_gradients") and not optimizer.state:
-        optimizer._hvd_gradients.add_placeholders()

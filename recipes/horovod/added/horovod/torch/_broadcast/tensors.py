@@ -49,6 +49,6 @@ def broadcast_dense(tensors: Iterable[tuple[str, torch.Tensor]], root_rank: int,
 
 def raise_on_every_rank(problem: str | None, process_set: ProcessSet) -> None:
     """Raises the first problem that any rank has found."""
-    problems, _ = Consensus(process_set, torch.device("cpu")).compare("broadcast", problem)
+    problems, _ = Consensus(process_set).compare("broadcast", problem)
     for first in filter(None, problems):
         raise ValueError(first)

@@ -1,10 +1,23 @@
-"""What DistributedOptimizer returns. As with PyTorch's DDP, gradients are reduced by the time backward() returns.
+"""What DistributedOptimizer returns. Its contract:
 
-    wrapper    the optimizer's methods          reducer    one optimizer's gradients
-    rounds     how ranks agree on what to send  slot       one parameter's hooks and state
-    backward   when a backward pass has ended   transfer   gradients on their way
-    postponed  a round that can't end in backward()
+1. A backward pass adds a rank's own gradients to `.grad`. A *round* replaces what the ranks have added by its
+   reduction. A rank that added nothing, or has joined, counts as zeros; what no rank used stays None.
+2. A round ends every `backward_passes_per_step`-th backward(). If gradients are still a rank's own after that,
+   step(), synchronize() and GradScaler hold one. Every rank that has not joined must come to each round.
+3. A result is never reduced again: later passes add to it. step() uses it up, so a step with no backward pass on any
+   rank takes what `.grad` holds for each rank's own.
+4. A script may clear gradients at any time. It may change them once they are reduced, alike on every rank.
+5. join() hands in the gradients that a rank has accumulated. It leaves every rank with the weights, gradients and
+   optimizer state of the ranks that went on longest.
+6. Anything else stops every rank: different optimizers, numbers of steps or learning rates, a change to gradients that
+   are still a rank's own, or weights that differ by more than rounding.
 
-Each gradient leaves as soon as it is computed. When the backward pass ends, the ranks hold a round: they compare what
-they have sent, in one small sum that travels with the last gradients, and make up for any difference.
+Each module uses only those after it:
+
+    wrapper    the optimizer's methods                    exchange   a round's report and transfers
+    joining    what join() does to optimizers             buckets    gradients on their way
+    adasum     op=Adasum, which combines steps            slot       one parameter's gradient
+    reducer    passes, steps, and when a round is due     settings   DistributedOptimizer's arguments
+    rounds     how the ranks meet                         internals  PyTorch's private names
+    guard      whether they still train one model
 """

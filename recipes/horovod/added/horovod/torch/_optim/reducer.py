@@ -1,164 +1,216 @@
-"""Reduces the gradients of one optimizer's parameters."""
+"""Follows one optimizer through its backward passes and steps, and decides when the ranks hold a round."""
 
 from __future__ import annotations
 
+import enum
+import os
+import threading
 import weakref
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import torch
-from horovod.common.util import split_list
-from horovod.torch.mpi_ops import Sum
+from horovod.torch import mpi_ops
 
-from . import backward, rounds, transfer
-from .plan import Plan, state_of
-from .progress import Progress
-from .settings import Settings
-from .slot import Slot
+from . import internals
+from .buckets import Bucket, can_overlap
+from .exchange import Exchange, Report
+from .rounds import Member
+from .slot import Slot, Snapshot, now
 
-Group = Sequence[Slot]  # these travel together
+CHANGED_TOO_EARLY = (
+    "Gradients were changed before Horovod had reduced them, because fewer than backward_passes_per_step backward "
+    "passes had run. Clipping then acts on each rank's own gradients. Call optimizer.synchronize() first."
+)
+CREATES_GRAPH = (
+    "Horovod can't reduce gradients from backward(create_graph=True), since their graph is this rank's alone. "
+    "Use torch.autograd.grad(..., create_graph=True) for the inner derivative."
+)
+SHARED_UNALIKE = (
+    "Horovod has reduced the gradient of {!r} for another optimizer, which has a different op or process set. "
+    "Optimizers that share a parameter must be wrapped alike."
+)
+
+_in_backward: weakref.WeakSet[Reducer] = weakref.WeakSet()
+_hook_lock = threading.RLock()  # a backward pass has a thread for each device
 
 
-class Reducer:
-    def __init__(self, names: Mapping[torch.Tensor, str], settings: Settings, progress: Progress) -> None:
-        self.settings = settings
-        self.progress = progress
-        # By name, since ranks may list their parameters in different orders.
-        self.names = {Slot.of(parameter): names[parameter] for parameter in sorted(names, key=names.__getitem__)}
-        self.slots = list(self.names)
-        self.proposed_groups = self._propose_groups(list(names))
-        self.key = ""  # what the other ranks know this reducer by
-        self.interrupted = False  # gradients were cleared while some were on their way
-        self.latest: Slot | None = None  # whose gradient arrived last
-        self._groups: dict[Slot, Group] = {}
-        self._arrived: dict[Slot, set[Slot]] = defaultdict(set)  # by the first slot of their group
-        self._waits: list[Callable[[], None]] = []
-        self._task: int | None = None
-        self._bytes = sum(parameter.numel() * parameter.element_size() for parameter in names)
-        self._has_peers = self._sends_early = self._sends_only_first = False
+class State(enum.Enum):
+    IDLE = "no round since the last step(), zero_grad() or backward pass"
+    REDUCED = "a round has been held"
+    SYNCHRONIZED = "and the script has called synchronize()"
+
+
+class Reducer(Member):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.exchange = Exchange([], self.names, self.settings, self.key)
+        self.is_paused = False  # inside skip_synchronize()
+        self.stepped_at = 0  # results from before then are used up
+        self._has_results = False
+        # For the hook, in the running pass:
+        self.task: int | None = None
+        self.stream: Callable[[], int] = int
+        self.closed_by: dict[Slot, Bucket] = {}
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self.state = State.IDLE
+        self.passes = 0  # whose gradients are still this rank's own
+        self._left: Snapshot | None = None  # those, as the last pass left them
+        self._were_changed = False
+        self.reached: dict[Slot, int] = {}  # by the running pass, each on a stream
+        self.closing: Bucket | None = None  # complete, once the gradient that was reached last is in .grad
+
+    def watch_parameters(self) -> None:
+        may_grow = not mpi_ops.is_initialized() or os.environ.get("HOROVOD_ELASTIC") == "1"
+        self.slots = list(map(Slot.of, self.parameters)) if may_grow or self.settings.has_peers() else []
         for slot in self.slots:
+            if not self.steps and (earlier := slot.owner()):
+                self.stepped_at = max(self.stepped_at, earlier.stepped_at)
             slot.owner = weakref.ref(self)
 
-    def _propose_groups(self, parameters: Sequence[torch.Tensor]) -> list[list[int]]:
-        positions = {slot.parameter: index for index, slot in enumerate(self.slots) if slot.parameter.requires_grad}
-        groups = self.settings.groups or []
-        if isinstance(groups, int):
-            groups = split_list([parameter for parameter in parameters if parameter in positions], groups)
-        return [[positions[parameter] for parameter in group if parameter in positions] for group in groups]
+    def use_key(self, key: str) -> None:
+        super().use_key(key)
+        self.exchange = Exchange(self.slots, self.names, self.settings, key)
 
-    def use_groups(self, groups: Sequence[Sequence[int]]) -> None:
-        members = (tuple(self.slots[index] for index in group) for group in groups)
-        self._groups = {slot: group for group in members for slot in group}
+    def restart(self) -> None:
+        super().restart()
+        self._start_afresh()
 
-    @property
-    def is_sending(self) -> bool:
-        return bool(self._waits)
+    # The backward pass
 
-    def gradient_arrived(self, slot: Slot) -> None:
-        """Runs for every parameter in every backward pass."""
-        if (task := backward.current_task()) != self._task:
-            self._enter_backward(task)
-        if not self._has_peers:
+    @internals.not_compiled
+    def before_accumulation(self, slot: Slot) -> None:
+        """The hook's slower half: for a pass's first gradient, after a bucket's last, and where .grad isn't None."""
+        with _hook_lock:
+            if (task := internals.current_task()) != self.task:
+                self._enter(task)
+            if bucket := self.closing:
+                self.closing, stream = None, self.stream()
+                if all(self.reached.get(self.slots[index]) == stream for index in bucket):
+                    self.exchange.send_ahead(bucket)
+            if self.reached.pop(slot, None) is None and slot.parameter.grad is not None:
+                slot.note_found(self.stepped_at)
+
+    def _enter(self, task: int) -> None:
+        self.meeting.finish_postponed()
+        self.notice_changes()
+        self.task, self.closed_by, first = task, {}, self.parameters[0]
+        if task == internals.NO_TASK or not self.settings.has_peers():
             return
-        gradient = slot.parameter.grad
-        if gradient.requires_grad:
-            raise RuntimeError(
-                "Horovod can't reduce gradients from backward(create_graph=True), since their graph is this rank's "
-                "alone. Use torch.autograd.grad(..., create_graph=True) for the inner derivative."
-            )
-        self.latest, slot.local, slot.version = slot, True, gradient._version
-        if self._sends_only_first and self.is_sending:
-            return
-        # The user's own hooks may run after this one, and must find the gradient at rest.
-        hooked_by_others = len(slot.parameter._post_accumulate_grad_hooks) > 1
-        if not self._sends_early or slot.sent is not None or gradient.layout != torch.strided or hooked_by_others:
-            return
-        group = self._groups.get(slot)
-        if group is None:
-            self._send((slot,))
-        else:
-            self._arrived[group[0]].add(slot)
-            if len(self._arrived[group[0]]) == len(group):
-                self._send(group)
+        _in_backward.add(self)
+        internals.call_after_backward(_backward_ended)
+        self.stream = partial(internals.current_stream, -1) if first.is_cuda else int
+        if self._is_last_pass() and can_overlap(first) and not torch.is_grad_enabled():
+            self.closed_by = self.exchange.closed_by
 
-    def _enter_backward(self, task: int) -> None:
-        progress = self.progress
-        self._task, self._has_peers = task, self.settings.has_peers()
-        takes_part = self._has_peers and not progress.paused and task != backward.NO_TASK
-        is_last_pass = progress.passes + 1 >= self.settings.backward_passes_per_step
-        self._sends_early = takes_part and is_last_pass and progress.agreed and bool(self.key)
-        # The layers evict Python from the processor's cache, so sending all at the end takes a fraction of the time.
-        # The first gradient still leaves early: that is how the ranks notice a pass that was interrupted.
-        self._sends_only_first = transfer.would_wait_anyway(self._bytes)
-        if takes_part:
-            rounds.note_backward(self)
+    def _is_last_pass(self) -> bool:
+        return not self.is_paused and self.passes + 1 >= self.settings.backward_passes_per_step
 
-    def states(self) -> bytes:
-        return bytes(state_of(slot) if slot.owner() is self else 0 for slot in self.slots)
+    def _take_in(self) -> list[Slot]:
+        """Notes the gradients that the pass has added to. torch.autograd.grad() runs the hook too, and adds to none."""
+        reached, self.reached, self.closing, added = self.reached, {}, None, []
+        for slot in reached:
+            if (gradient := slot.parameter.grad) is not None and (slot.found is None or slot.found.changed()):
+                if gradient.requires_grad:
+                    raise RuntimeError(CREATES_GRAPH)
+                slot.added_at = now()
+                added.append(slot)
+        return added
 
-    def _contribution(self, slot: Slot, sparse_dim: int = 0) -> torch.Tensor:
-        """Makes .grad what this rank adds to a reduction, whether or not it has computed anything."""
-        parameter = slot.parameter
-        if parameter.grad is None:
-            parameter.grad = transfer.empty_sparse(parameter, sparse_dim) if sparse_dim else torch.zeros_like(parameter)
-        elif not slot.local and self.settings.op == Sum:
-            parameter.grad.div_(self.settings.process_set.size())  # every rank holds this earlier sum
-        gradient = parameter.grad
-        if gradient.is_sparse and not sparse_dim:
-            parameter.grad = gradient.to_dense()
-        elif gradient.requires_grad or gradient.is_conj() or 0 in gradient.stride():
-            parameter.grad = gradient.detach().resolve_conj().clone()  # assigned by the script; can't be written to
-        return parameter.grad
+    def end_pass(self) -> bool:
+        """Returns whether a round is due."""
+        if not (added := set(self._take_in())):
+            return False
+        is_due = self._is_last_pass()
+        if not self.is_paused:
+            self.state, self.passes = State.IDLE, self.passes + 1
+        if not is_due:
+            self._left = Snapshot(slot for slot in self.slots if slot.added_at and slot.owner() is self)
+            return False
+        for bucket in self.exchange.closed_by.values():  # to travel with the vote, unless that takes one more copy
+            is_left = (self.closed_by or len(bucket) > 1) and bucket not in self.exchange.sent
+            if is_left and added.issuperset(map(self.slots.__getitem__, bucket)):
+                self.exchange.send_ahead(bucket)
+        return True
 
-    def _send(self, group: Group) -> None:
-        """Sends gradients just as backward left them."""
-        for slot in group:
-            slot.sent, slot.local = slot.parameter.grad, False
-        name = f"{self.names[group[0]]}.{self.key}"
-        self._waits.append(transfer.start_dense([slot.sent for slot in group], name, self.settings))
+    def notice_changes(self) -> None:
+        """Sees what the script has done to this rank's own gradients, as with model.zero_grad() or clipping."""
+        left, self._left = self._left, None
+        for slot in left.changed() if left else ():
+            if slot.added_at and slot.owner() is self:
+                if slot.parameter.grad is None or not slot.parameter.grad.any():
+                    slot.clear()
+                else:
+                    self._were_changed = True
+        if left and not any(slot.added_at and slot.owner() is self for slot in self.slots):
+            self.passes, self._were_changed = 0, False
 
-    def send_the_rest(self, plan: Plan, everyone_is_here: bool) -> None:
-        for slot in map(self.slots.__getitem__, plan.begun):
-            if slot.sent is None:
-                group = self._groups.get(slot, (slot,))
-                for member in group:
-                    self._contribution(member)
-                self._send(group)
-        dense: dict[Slot, list[Slot]] = defaultdict(list)
-        for index, sparse_dim in plan.remaining.items():
-            slot = self.slots[index]
-            if slot.sent is not None:
-                slot.set_aside()
-            self._contribution(slot, sparse_dim)
-            if sparse_dim:
-                gathers = everyone_is_here and not self.settings.sparse_as_dense  # join() has no allgather
-                start = transfer.start_sparse if gathers else transfer.start_sparse_as_dense
-                self._waits.append(start(slot.parameter, f"{self.names[slot]}.{self.key}", self.settings))
-            else:
-                dense[self._groups.get(slot, (slot,))[0]].append(slot)
-        for group in dense.values():
-            name = f"{self.names[group[0]]}.{self.key}{'.rest' * (group[0].sent is not None)}"
-            self._waits.append(transfer.start_dense([slot.parameter.grad for slot in group], name, self.settings))
+    # The optimizer's methods
 
-    def receive(self, plan: Plan, round_number: int) -> list[Slot]:
-        """Waits for every transfer, and returns the slots that got a result."""
-        for wait in self._waits:
-            wait()
-        reduced = [self.slots[index] for index in sorted(plan.begun.union(plan.remaining))]
-        for slot in reduced:
-            slot.settle(round_number)
-        self.progress.note_round(round_number, bool(reduced))
-        self._end_round()
-        return reduced
-
-    def abandon(self) -> None:
-        """Forgets the transfers of a round that failed."""
+    def before_zero_grad(self) -> None:
+        owner = weakref.ref(self)
         for slot in self.slots:
-            slot.forget()
-        self.progress.agreed = False
-        self._end_round()
+            slot.clear()
+            slot.owner = owner
+        self._start_afresh()
 
-    def _end_round(self) -> None:
-        self._waits.clear()
-        self._arrived.clear()
-        self._task, self.interrupted, self.progress.passes = None, False, 0
+    def make_reduced(self, accept_changes: bool = False) -> None:
+        """Holds a round unless the last one has left nothing to do. All ranks must decide alike."""
+        if not self.slots or not self.settings.has_peers():
+            return
+        for slot in self.slots:
+            if slot.owner() is not self:
+                self._claim(slot)
+        self.notice_changes()
+        self._take_in()  # of a pass that has failed, or whose hooks call step()
+        self._were_changed &= not accept_changes
+        was_cleared = self._has_results and all(slot.parameter.grad is None for slot in self.slots)
+        if self.state is not State.REDUCED or was_cleared or any(map(Slot.has_news, self.slots)):
+            self.meeting.hold([self])
+
+    def is_unfinished(self) -> bool:
+        self.notice_changes()
+        return bool(self.passes or self.exchange.sent)
+
+    def _claim(self, slot: Slot) -> None:
+        if not self._is_like_owner(slot) and slot.reduced_at > self.stepped_at and slot.parameter.grad is not None:
+            raise RuntimeError(SHARED_UNALIKE.format(self.names[slot.parameter]))
+        slot.owner = weakref.ref(self)
+
+    def _is_like_owner(self, slot: Slot) -> bool:
+        ours, theirs = self.settings, (slot.owner() or self).settings
+        return (ours.op, ours.process_set.process_set_id) == (theirs.op, theirs.process_set.process_set_id)
+
+    def after_step(self) -> None:
+        if self.state is not State.IDLE:
+            super().after_step()
+        self.state, self.passes, self.stepped_at = State.IDLE, 0, now()
+
+    # A round
+
+    def report(self) -> Report:
+        self.notice_changes()
+        ours = [index for index, slot in enumerate(self.slots) if slot.owner() is self or self._is_like_owner(slot)]
+        report = self.exchange.report(ours)
+        return {**report, "fault": CHANGED_TOO_EARLY} if self._were_changed else report
+
+    def reduce(self, reports: Sequence[Report], has_everyone: bool, began_at: int) -> None:
+        reduced = self.exchange.reduce(reports, has_everyone, began_at, self.stepped_at)
+        moment = now()
+        for slot in reduced.values():
+            slot.settle(moment)
+        self.trained.update(reduced)
+        self.state, self.passes, self._were_changed, self._has_results = State.REDUCED, 0, False, bool(reduced)
+
+
+def _backward_ended() -> None:
+    reducers = list(_in_backward)
+    _in_backward.clear()
+    due: dict[int, list[Reducer]] = {}
+    for reducer in filter(Reducer.end_pass, reducers):
+        due.setdefault(reducer.settings.process_set.process_set_id, []).append(reducer)
+    for _, members in sorted(due.items(), reverse=True):
+        members[0].meeting.hold(members, may_postpone=True)

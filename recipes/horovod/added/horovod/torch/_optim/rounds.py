@@ -1,196 +1,231 @@
-"""A round: the ranks of a process set compare what they have sent, send what is missing, and wait for the results.
+"""How the ranks meet: in a round, each reports on its optimizers, and then all act on everyone's reports.
 
-One round serves all the optimizers of the process set, so ranks whose backward passes reached different optimizers
-still meet. A rank that ran no backward pass comes from step() or synchronize() instead.
+One round serves all the optimizers of a process set, so ranks whose backward passes reached different ones still meet.
+Equal reports cost one sum of 40 bytes, on the host.
 """
 
 from __future__ import annotations
 
-import itertools
+import functools
+import gc
+import hashlib
 import weakref
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import torch
-from horovod.torch import _lifecycle
-from horovod.torch._consensus import Consensus
+from horovod.torch import _lifecycle, mpi_ops
+from horovod.torch._consensus import Consensus, Vote
 
-from . import backward, postponed, registry
-from .checksums import check_replicas
-from .plan import make_plan
-
-if TYPE_CHECKING:
-    from .reducer import Reducer
+from .exchange import Report
+from .guard import Guard, checksums
+from .settings import Settings, name_the_rest, parameters_of
+from .slot import Slot, Snapshot, nothing, now
 
 DIFFERENT_PARAMETERS = (
-    "Horovod's ranks have wrapped different optimizers: their parameters' names or numbers differ, or one exists on "
-    "some ranks only. Every rank must call DistributedOptimizer and add_param_group alike."
+    "Horovod's ranks have wrapped different optimizers: their parameters' names, shapes or numbers differ, or one "
+    "exists on some ranks only. Every rank must call DistributedOptimizer and add_param_group alike."
 )
 DIFFERENT_STEPS = (
     "Horovod's ranks are out of step: some have called optimizer.step() {} times and some {} times. Either a rank "
     "skipped a step, or it ran more backward passes than the others and than backward_passes_per_step. "
     "A rank that has run out of data should call hvd.join()."
 )
-INTERRUPTED = (
-    "Horovod's ranks are out of step: a backward pass was interrupted after some of its gradients had been sent. "
-    "To go on after an error in backward(), it must happen on every rank, and each must call optimizer.zero_grad()."
-)
-CHANGED = (
+CHANGED_WHILE_POSTPONED = (
     "Gradients were changed before Horovod had reduced them. backward() could not reduce them, because other ranks had "
     "run no backward pass and were waiting in another collective. Call optimizer.synchronize() on every rank first."
 )
 
-_in_backward: weakref.WeakSet[Reducer] = weakref.WeakSet()
-_round_numbers = itertools.count(1)
+_members: weakref.WeakValueDictionary[int, Member] = weakref.WeakValueDictionary()  # in the order of their making
+_meetings: dict[tuple[int, ...], Meeting] = {}
 
 
-def note_backward(reducer: Reducer) -> None:
-    _in_backward.add(reducer)
-    backward.call_at_end(_backward_ended)
+class Member:
+    """One optimizer, as the other ranks know it. A subclass says what it reports and reduces."""
+
+    def __init__(
+        self, optimizer: torch.optim.Optimizer, names: dict[torch.Tensor, str], settings: Settings, is_copy: bool
+    ) -> None:
+        self.optimizer, self.names, self.settings = weakref.ref(optimizer), names, settings
+        self.is_copy = is_copy  # made by pickle or deepcopy, perhaps on one rank only
+        self.scaler: Callable[[], Any] = nothing
+        self.guard = Guard()
+        self.listed: list[torch.Tensor] = []
+        self.parameters: list[torch.Tensor] = []  # by name, since ranks may list them in different orders
+        self.slots: list[Slot] = []
+        self.key = ""  # the same on every rank; given when it is first needed
+        self.steps = 0  # those that used reduced gradients
+        self.was_used = False  # since the last join()
+        self.trained: set[int] = set()  # the parameters that have been reduced since the guard last looked
+        _members[now()] = self
+
+    @property
+    def meeting(self) -> Meeting:
+        return meeting_of(self.settings.process_set)
+
+    def follow(self) -> None:
+        """Catches up with a postponed round, and with param_groups, which scripts also edit directly."""
+        mpi_ops.mpi_lib.horovod_torch_set_training_thread()
+        self.meeting.finish_postponed()
+        listed = parameters_of(self.optimizer())
+        if list(map(id, listed)) != list(map(id, self.listed)):
+            name_the_rest(self.optimizer(), self.names)
+            self.listed, self.parameters = listed, sorted(set(listed), key=self.names.__getitem__)
+            self.watch_parameters()
+            self.use_key("")
+
+    def family(self) -> str:
+        """Optimizers such as a GAN's two can have the same."""
+        description = repr([self.is_copy, *((self.names[each], tuple(each.shape)) for each in self.parameters)])
+        return hashlib.blake2b(description.encode(), digest_size=4).hexdigest()
+
+    def use_key(self, key: str) -> None:
+        """With another key, or none, all that was agreed on under the last is dropped."""
+        self.key = key
+        self.trained.clear()
+
+    def restart(self) -> None:
+        """After a failure or a shutdown. A worker that joins an elastic job starts from nothing, so all do."""
+        self.use_key("")
+        self.guard.restart()
+        self.steps = 0
+
+    def note_use(self) -> None:
+        self.was_used = True
+        self.meeting.progress += 1
+
+    def after_step(self) -> None:
+        self.steps += 1
+        self.note_use()
+        self.guard.note_rates(self.optimizer())
+        if self.guard.to_mend:
+            self.guard.mend(self.optimizer(), self.settings.process_set)
+
+    def full_report(self) -> Report:
+        def gradients() -> Iterable[torch.Tensor]:
+            return (slot.parameter.grad for slot in self.slots if slot.added_at and slot.has_news())
+
+        return {**self.report(), "steps": self.steps, "guard": self.guard.report(self.steps + 1, gradients)}
+
+    def judge(self, reports: Sequence[Report], voters: int) -> None:
+        for fault in filter(None, (report.get("fault") for report in reports)):
+            raise RuntimeError(fault)
+        if len(steps := {report["steps"] for report in reports}) > 1:
+            raise RuntimeError(DIFFERENT_STEPS.format(min(steps), max(steps)))
+        step, peers = self.steps + 1, self.settings.process_set
+        if self.guard.judge_reports([report["guard"] for report in reports], step, voters, peers) and self.trained:
+            trained, self.trained = [self.parameters[index] for index in sorted(self.trained)], set()
+            self.guard.compare_weights({self.names[each]: each for each in trained}, step, peers)
+
+    def watch_parameters(self) -> None:
+        """For a subclass that needs slots."""
+
+    def report(self) -> Report:
+        raise NotImplementedError
+
+    def reduce(self, reports: Sequence[Report], has_everyone: bool, began_at: int) -> None:
+        raise NotImplementedError
 
 
-def _backward_ended() -> None:
-    due: dict[int, list[Reducer]] = {}
-    for reducer in _in_backward:
-        reducer.progress.passes += 1
-        if reducer.progress.passes >= reducer.settings.backward_passes_per_step:
-            due.setdefault(reducer.settings.process_set.process_set_id, []).append(reducer)
-    _in_backward.clear()
-    for process_set_id in sorted(due):
-        postponed.finish(process_set_id)
-        begun = Round(due[process_set_id])
-        if begun.wait_unless_stuck():
-            begun.finish()
-        else:
-            postponed.add(process_set_id, begun)
+class Meeting:
+    """The rounds of one process set."""
 
+    def __init__(self, process_set: mpi_ops.ProcessSet) -> None:
+        self.peers = Consensus(process_set)
+        self.rounds = 0
+        self.progress = 0  # counts all that a rank misses by joining
+        self._postponed: Callable[[], None] | None = None
 
-def hold_round(reducer: Reducer, discarding: bool = False) -> None:
-    Round([reducer], discarding).finish()
+    def members(self) -> list[Member]:
+        return [member for member in _members.values() if member.meeting is self]
 
+    def give_keys(self, families: set[str]) -> dict[str, Member]:
+        """Needs no message. Counting from the newest, an old optimizer that one rank has kept shifts no other's key."""
 
-def _report(reducer: Reducer | None, discarding: bool) -> dict[str, Any] | None:
-    if reducer is None:
-        return None
-    return {
-        "states": reducer.states().hex(),
-        "steps": reducer.progress.steps,
-        "groups": None if reducer.progress.agreed else reducer.proposed_groups,
-        "check": reducer.progress.wants_check(),
-        "interrupted": reducer.interrupted,
-        "discarding": discarding,
-    }
+        def waiting() -> list[Member]:
+            return [each for each in reversed(self.members()) if not each.key and each.family() in families]
 
+        if len(waiting()) > len(families):
+            gc.collect()  # or a dropped optimizer could still count on some ranks
+        counts = dict.fromkeys(families, 0)
+        for member in waiting():
+            counts[family := member.family()] += 1
+            member.use_key(f"{family}.{self.rounds}.{counts[family]}")
+        return {member.key: member for member in self.members() if member.key}
 
-def _fault(reports: list[Any]) -> str | None:
-    if any(report["interrupted"] or report["discarding"] != reports[0]["discarding"] for report in reports):
-        return INTERRUPTED
-    if any(report.get("changed") for report in reports):
-        return CHANGED
-    steps = {report["steps"] for report in reports}
-    if len(steps) > 1 and all(report["groups"] is None for report in reports):
-        return DIFFERENT_STEPS.format(min(steps), max(steps))
-    return None
+    def hold(self, members: Sequence[Member], may_postpone: bool = False) -> None:
+        """If the others wait in a collective of the script's, as after an empty batch, the round can be postponed."""
+        self.finish_postponed()
+        if not all(member.key for member in members):
+            self.give_keys({member.family() for member in members if not member.key})
+        by_key = {member.key: member for member in members}
+        vote = self.peers.vote("round", {key: by_key[key].full_report() for key in sorted(by_key)})
+        if not may_postpone or vote.wait_unless_stuck():
+            self._finish(vote, by_key)
+            return
+        slots = [slot for member in members for slot in member.slots]
+        self._postponed = functools.partial(self._resume, vote, by_key, Snapshot(slots), _checksums_of(slots))
 
+    def finish_postponed(self) -> None:
+        if self._postponed:
+            resume, self._postponed = self._postponed, None
+            resume()
 
-def _agree(reducer: Reducer, reports: list[Any]) -> None:
-    """In the first round, and the first after join() or an elastic reset, the ranks take over one view."""
-    if proposals := [report["groups"] for report in reports if report["groups"] is not None]:
-        reducer.use_groups(proposals[0])
-        reducer.progress.steps = max(report["steps"] for report in reports)
-        reducer.progress.agreed = True
-
-
-class Round:
-    """Making one casts this rank's vote. It doesn't wait for the others'."""
-
-    def __init__(self, reducers: list[Reducer], discarding: bool = False) -> None:
-        self.reducers, self._discarding = reducers, discarding
-        self._notes: dict[str, Any] = {}
-        self._peers = Consensus(reducers[0].settings.process_set, reducers[0].slots[0].parameter.device)
-        try:
-            if not all(reducer.key for reducer in reducers):
-                registry.assign_keys(reducers)
-            self._by_key = {reducer.key: reducer for reducer in reducers}
-            self._vote = self._peers.vote("round", self._message(self._by_key))
-        except BaseException:
-            self._abandon()
-            raise
-
-    def wait_unless_stuck(self) -> bool:
-        try:
-            return self._vote.wait_unless_stuck()
-        except BaseException:
-            self._abandon()
-            raise
-
-    def report_changed_gradients(self) -> None:
-        """Makes finish() raise on every rank."""
-        self._notes = {"changed": True}
-        for report in self._vote.message.values():
-            report.update(self._notes)
+    def _resume(self, vote: Vote, by_key: dict[str, Member], left: Snapshot, sums: list[int]) -> None:
+        # A change through .data shows only in the checksums.
+        if left.changed() or sums != _checksums_of([slot for member in by_key.values() for slot in member.slots]):
+            for report in vote.message.values():
+                report["fault"] = CHANGED_WHILE_POSTPONED
+        self._finish(vote, by_key)
 
     @torch.no_grad()
-    def finish(self) -> None:
+    def _finish(self, vote: Vote, by_key: dict[str, Member]) -> None:
         try:
-            reports, voters = self._reports_of_all()
-            reducers, number = list(reports), next(_round_numbers)
-            self.reducers = reducers
-            states = {each: [bytes.fromhex(report["states"]) for report in reports[each]] for each in reducers}
-            plans = {each: make_plan(states[each]) for each in reducers}
-            for reducer in reducers:
-                _in_backward.discard(reducer)
-                _agree(reducer, reports[reducer])
-                reducer.send_the_rest(plans[reducer], everyone_is_here=voters == self._peers.process_set.size())
-            reduced = {reducer: reducer.receive(plans[reducer], number) for reducer in reducers}
-            # Only now, so that no collective is left waiting for a rank that has raised.
-            for fault in filter(None, map(_fault, reports.values())):
-                raise RuntimeError(fault)
+            messages, voters = self.peers.count(vote)
+            if any(message.keys() != by_key.keys() for message in messages):
+                messages, voters = self._report_on_all(sorted(set().union(*messages)), vote.message, by_key)
+            reports = {by_key[key]: [message[key] for message in messages] for key in messages[0]}
+            began_at = now()
+            for member in reports:
+                member.note_use()
+                member.reduce(reports[member], voters == self.peers.process_set.size(), began_at)
         except BaseException:
-            self._abandon()
+            for member in by_key.values():
+                member.restart()
             raise
-        for reducer in reducers:
-            if reduced[reducer] and any(report["check"] for report in reports[reducer]):
-                progress = reducer.progress
-                progress.checked_step = progress.steps + 1
-                parameters = {reducer.names[slot]: slot.parameter for slot in reduced[reducer]}
-                check_replicas(progress.guard, parameters, progress.checked_step, self._peers)
+        finally:
+            self.rounds += 1
+        for member in reports:  # only now, so that no transfer is left waiting for a rank that has raised
+            member.judge(reports[member], voters)
 
-    def _message(self, by_key: Mapping[str, Reducer | None]) -> dict[str, Any]:
-        reports = {key: _report(by_key[key], self._discarding) for key in sorted(by_key)}
-        return {key: report and report | self._notes for key, report in reports.items()}
-
-    def _reports_of_all(self) -> tuple[dict[Reducer, list[Any]], int]:
-        """The distinct reports on each reducer that some rank has brought, and how many ranks have not joined."""
-        by_key = self._by_key
-        messages, voters = self._peers.count(self._vote)
-        if any(message.keys() != by_key.keys() for message in messages):
-            keys = [key for message in messages for key in message]
-            registry.assign_keys(keys_of_others=keys)
-            by_key = {reducer.key: reducer for reducer in registry.everyone()}
-            messages, voters = self._peers.compare("round", self._message({key: by_key.get(key) for key in keys}))
-            if any(None in message.values() for message in messages):
-                registry.forget_keys(at_shutdown=False)  # or the odd one would shift the numbers of later optimizers
-                raise RuntimeError(DIFFERENT_PARAMETERS)
-        return {by_key[key]: [message[key] for message in messages] for key in messages[0]}, voters
-
-    def _abandon(self) -> None:
-        for reducer in self.reducers:
-            reducer.abandon()
+    def _report_on_all(self, keys: list[str], own: Report, by_key: dict[str, Member]) -> tuple[list[Any], int]:
+        """Adds to `by_key` the optimizers that other ranks have brought."""
+        known = {member.key: member for member in self.members()}
+        known |= self.give_keys({key.partition(".")[0] for key in keys if key not in known})
+        by_key |= {key: known[key] for key in keys if key in known}
+        message = {key: own.get(key) or by_key[key].full_report() if key in by_key else None for key in keys}
+        messages, voters = self.peers.compare("round", message)
+        if any(None in message.values() for message in messages):
+            raise RuntimeError(DIFFERENT_PARAMETERS)
+        return messages, voters
 
 
-def _after_join() -> None:
-    for reducer in registry.everyone():
-        reducer.progress.agreed = False
+def _checksums_of(slots: Sequence[Slot]) -> list[int]:
+    return checksums(slot.parameter.grad for slot in slots if slot.parameter.grad is not None)
+
+
+def meeting_of(process_set: mpi_ops.ProcessSet) -> Meeting:
+    """By its ranks, because the id of a set that was removed is given out again."""
+    ranks = tuple(process_set.ranks or ()) if process_set.process_set_id else ()
+    meeting = _meetings.get(ranks) or _meetings.setdefault(ranks, Meeting(process_set))
+    meeting.peers.process_set = process_set
+    return meeting
 
 
 def _at_shutdown() -> None:
-    _in_backward.clear()
-    postponed.forget_all()
-    registry.forget_keys(at_shutdown=True)
-    for reducer in registry.everyone():
-        reducer.abandon()
+    _meetings.clear()
+    for member in _members.values():
+        member.restart()
 
 
-_lifecycle.after_join.append(_after_join)
 _lifecycle.at_shutdown.append(_at_shutdown)

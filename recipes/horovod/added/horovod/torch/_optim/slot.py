@@ -1,20 +1,18 @@
-"""One parameter: its autograd hooks, and how far its gradient has been reduced."""
+"""One parameter's gradient: how much of it is this rank's own, and how much a result that all ranks hold."""
 
 from __future__ import annotations
 
+import itertools
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 import torch
-from horovod.torch.mpi_ops import Sum
 
-from . import postponed
+from .internals import current_task, never_traced, version_of
 
-if TYPE_CHECKING:
-    from .reducer import Reducer
-
+now = itertools.count(1).__next__  # puts this rank's gradients, rounds and steps in order
 _slots: weakref.WeakValueDictionary[int, Slot] = weakref.WeakValueDictionary()
 
 
@@ -27,15 +25,13 @@ class Slot:
 
     def __init__(self, parameter: torch.Tensor) -> None:
         self.parameter = parameter
-        self.owner: Callable[[], Reducer | None] = nothing
-        self.local = False  # .grad holds something that the other ranks haven't seen
-        self.version = 0  # of a local gradient, as backward left it
-        self.sent: torch.Tensor | None = None  # Horovod's background thread is writing to it
-        self.is_set_aside = False  # `sent` is no longer .grad
-        self.reduced: Callable[[], torch.Tensor | None] = nothing  # the last result
-        self.reduced_in_round = 0
-        self.placeholder: Callable[[], torch.Tensor | None] = nothing  # zeros from broadcast_optimizer_state
-        self.earlier_sum: torch.Tensor | None = None  # with op=Sum, the result that backward is adding to
+        self.owner: Callable[[], Any] = nothing  # the reducer that was used last, which the hook serves
+        self.added_at = 0  # when a backward pass last added to .grad; 0 once that is reduced or cleared
+        self.added_to: torch.Tensor | None = None  # a copy of the result that those passes found there
+        self.is_new = False  # they found no .grad, so the script has no hold on this one
+        self.found: Snapshot | None = None  # what the running pass found there
+        self.reduced_at = 0
+        self.result: Callable[[], torch.Tensor | None] = nothing
         self._hook()
 
     @staticmethod
@@ -50,71 +46,69 @@ class Slot:
         # A frozen parameter may be unfrozen later, but PyTorch takes hooks only while it isn't frozen.
         requires_grad = parameter.requires_grad
         parameter.requires_grad_(True)
-        before, after = (partial(hook, weakref.ref(self)) for hook in (_before_accumulation, _after_accumulation))
-        for handle in (
-            parameter.register_hook(torch.utils.hooks.unserializable_hook(before)),
-            parameter.register_post_accumulate_grad_hook(after),
-        ):
-            weakref.finalize(self, handle.remove).atexit = False
+        hook = partial(never_traced(_before_accumulation), weakref.ref(self))
+        handle = parameter.register_hook(torch.utils.hooks.unserializable_hook(hook))
+        weakref.finalize(self, handle.remove).atexit = False
         parameter.requires_grad_(requires_grad)
 
-    def holds_last_result(self) -> bool:
-        return self.parameter.grad is not None and self.parameter.grad is self.reduced()
-
-    def was_cleared(self) -> bool:
+    def has_news(self) -> bool:
+        """Whether a backward pass or the script has put something into .grad since the last round."""
         gradient = self.parameter.grad
-        return self.local and (gradient is None or (gradient._version != self.version and not gradient.any()))
+        return gradient is not None and (self.added_at > 0 or gradient is not self.result())
 
-    def drop_placeholder(self) -> None:
-        """Zeros that only broadcast_optimizer_state put there must not make an unused parameter look used."""
-        zeros = self.placeholder()
-        if zeros is not None and zeros is self.parameter.grad and not zeros.any():
-            self.parameter.grad = None
-        self.placeholder = nothing
+    def note_found(self, stepped_at: int) -> None:
+        """A pass is about to add to .grad, or is only a torch.autograd.grad()."""
+        gradient, self.found = self.parameter.grad, Snapshot([self])
+        if not self.added_at:
+            is_result = self.reduced_at > stepped_at or gradient is self.result()
+            self.added_to, self.is_new = gradient.detach().clone() if is_result else None, False
 
-    def set_aside(self) -> None:
-        """Leaves the gradient that is on its way alone: what comes after it collects in a new .grad."""
-        if not self.is_set_aside:
-            self.parameter.grad, self.is_set_aside = None, True
+    def common_part(self, stepped_at: int, had_pass: bool) -> torch.Tensor | None:
+        """How much of .grad every rank holds. `had_pass` says whether any has run a backward pass."""
+        gradient = self.parameter.grad
+        if gradient is None or self.added_at:
+            return None if gradient is None else self.added_to
+        return gradient.clone() if self.reduced_at > stepped_at or (had_pass and gradient is self.result()) else None
 
-    def settle(self, round_number: int) -> None:
-        """Takes the result, once every transfer has ended."""
-        if self.sent is not None and self.is_set_aside:
-            rest = self.parameter.grad
-            self.parameter.grad = self.sent if rest is None else self.sent.add_(rest)
-        self.reduced, self.reduced_in_round = weakref.ref(self.parameter.grad), round_number
-        self.forget()
+    def settle(self, moment: int) -> None:
+        """All ranks now hold this .grad."""
+        self.added_at, self.added_to, self.is_new = 0, None, False
+        self.reduced_at, self.result = moment, weakref.ref(self.parameter.grad)
 
-    def forget(self) -> None:
-        self.sent, self.is_set_aside, self.local = None, False, False
+    def clear(self) -> None:
+        self.added_at, self.added_to, self.is_new = 0, None, False
+        self.reduced_at, self.result = 0, nothing
 
 
-@torch._disable_dynamo
 def _before_accumulation(reference: Callable[[], Slot | None], _: torch.Tensor) -> None:
+    """Runs for every parameter in every pass, with a cold cache. So as a rule it calls no other Python function."""
     slot = reference()
     if slot is None or (owner := slot.owner()) is None:
         return
-    postponed.finish(owner.settings.process_set.process_set_id)
-    if slot.placeholder is not nothing:
-        slot.drop_placeholder()
-    if owner.progress.passes and owner.latest is not None and owner.latest.was_cleared():
-        owner.progress.passes = 0  # model.zero_grad() has discarded a short accumulation
-    slot.earlier_sum = None
-    if slot.sent is not None:
-        # Reentrant checkpointing reaches a shared weight several times in one backward pass.
-        owner.interrupted |= not slot.is_set_aside and slot.parameter.grad is not slot.sent
-        slot.set_aside()
-    elif owner.settings.op == Sum and not slot.local and slot.holds_last_result() and owner.settings.has_peers():
-        slot.earlier_sum = slot.parameter.grad.clone()  # not divided here: autograd.grad() runs this hook too
+    if slot.parameter.grad is not None or owner.closing or owner.task != current_task():
+        owner.before_accumulation(slot)
+    if slot.parameter.grad is None:
+        slot.found, slot.added_to, slot.is_new = None, None, True
+    owner.reached[slot] = owner.stream()
+    owner.closing = owner.closed_by.get(slot)
 
 
-@torch._disable_dynamo
-def _after_accumulation(reference: Callable[[], Slot | None], parameter: torch.Tensor) -> None:
-    slot = reference()
-    if slot is None or (owner := slot.owner()) is None or parameter.grad is None:
-        return
-    if slot.earlier_sum is not None:
-        # Every rank holds the earlier sum, and the next sum must count it only once.
-        parameter.grad.sub_(slot.earlier_sum, alpha=1 - 1 / owner.settings.process_set.size())
-        slot.earlier_sum = None
-    owner.gradient_arrived(slot)
+class Snapshot:
+    """Remembers gradients as they are now, without keeping them alive."""
+
+    def __init__(self, slots: Iterable[Slot]) -> None:
+        self._seen = [
+            (slot, slot.reduced_at, weakref.ref(gradient), version_of(gradient))
+            for slot in slots
+            if (gradient := slot.parameter.grad) is not None
+        ]
+
+    def changed(self) -> list[Slot]:
+        return [
+            slot
+            for slot, reduced_at, seen, version in self._seen
+            if (gradient := slot.parameter.grad) is None
+            or gradient is not seen()
+            or version_of(gradient) != version
+            or slot.reduced_at > reduced_at  # Horovod writes without counting
+        ]
