@@ -1,5 +1,6 @@
 """What the kit claims of each launch, beyond what the judges in checks/ decide."""
 
+import operator
 import re
 from collections import defaultdict
 from statistics import median
@@ -15,6 +16,7 @@ from .results import FAILED, NOT_RUN, PASSED, Stage
 _NCCL_CALL = re.compile(r"NCCL INFO (\w+): opCount .* datatype (\d+) .*\[nranks=(\d+)\]")
 _NCCL_TYPES = {"7": "float32", "9": "bfloat16"}
 _RESULTS = {"pass": PASSED, "fail": FAILED, "skip": NOT_RUN}
+_ON_DEVICE = ("comparison", "trial")  # the records that say where their tensors were
 _ROUNDING = 1e-3  # how far Horovod's weights may be from DDP's, as a share of the way that training moved them
 
 
@@ -32,7 +34,7 @@ def record(stage: Stage, claims: Claims) -> str:
 def reported_on_gpu(launch: Launch) -> bool:
     """Whether every rank got results from Horovod that were on a GPU, and was shown one by the driver."""
     for report in launch.reports:
-        results = [*report.get("collectives", {}).values(), *filter(None, [report.get("comparison")])]
+        results = [*report.get("collectives", {}).values(), *filter(None, map(report.get, _ON_DEVICE))]
         if not (report.get("gpus") and results and all(result["on_gpu"] for result in results)):
             return False
     return len(launch.reports) == launch.ranks
@@ -122,3 +124,22 @@ def median_milliseconds(launch: Launch) -> dict[str, Any]:
     steps = [report["comparison"]["step_seconds"] for report in reports]
     times = {f"{name}_step": of([each[name] for each in steps]) for name in steps[0]}
     return times | {"horovod_4_kib_allreduce": of([report["small_allreduce"]["seconds"] for report in reports])}
+
+
+def trial(launch: Launch) -> str:
+    for report in launch.completed():
+        for name, failure in report["trial"]["failures"].items():
+            raise Failed(f"{name}, on {rank_and_host(report)}: {failure}")
+    return f"{report['trial']['passed']} of {report['trial']['passed']} hold"
+
+
+def added_milliseconds(launch: Launch) -> dict[str, dict[str, float]]:
+    """For each model, an unconnected step's time, and the median of what each contender took more in the same round."""
+    times = {}
+    for name, seconds in launch.completed()[0]["seconds_per_step"].items():
+        alone = seconds["unconnected"]
+        added = {key: median(map(operator.sub, each, alone)) for key, each in seconds.items()}
+        times[name] = {key: round(1e3 * each, 2) for key, each in (added | {"unconnected": median(alone)}).items()}
+    if not times:
+        raise Skipped("the node's Python has neither torchvision nor transformers")
+    return times

@@ -6,7 +6,7 @@ import sys
 import tarfile
 import tempfile
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -65,6 +65,18 @@ class Trials:
         times = stage.facts["median_milliseconds"]
         where = "on the GPU" if stage.on_gpu else "on CPUs only"
         return f"the same weights {where}; a step takes {times['horovod_step']} ms, and {times['ddp_step']} with DDP"
+
+    def on_two_ranks(self, stage: Stage, program: str) -> str:
+        layout = replace(self._all_gpus(), ranks=2)
+        return judge.trial(self._launch(stage, f"gpu_kit.programs.{program}", layout, {}))
+
+    def added_time(self, stage: Stage) -> str:
+        done = self._launch(stage, "gpu_kit.programs.added_time", self._all_gpus().with_one_rank(), {})
+        stage.facts["milliseconds"] = times = judge.added_milliseconds(done)
+        stage.on_gpu = True
+        return "; ".join(
+            f"{name}: Horovod adds {each['horovod']} ms, and tuned DDP {each['tuned']}" for name, each in times.items()
+        )
 
     def _all_gpus(self) -> Layout:
         return Layout.on_gpus(len(self.builder.node["gpus"]))
@@ -125,6 +137,9 @@ def steps(builder: Builder, trials: Trials, python: str, install_options: dict[s
         Step("beside-ddp", 0.16, ("build",), partial(trials.beside_ddp, event_loop=False)),
         Step("beside-ddp-event-loop", 0.16, ("build",), partial(trials.beside_ddp, event_loop=True)),
         Step("gpu-checks-event-loop", 0.16, ("gpu", "build"), trials.checks_with_event_loop),
+        Step("steady-step", 0.1, ("gpu-checks",), partial(trials.on_two_ranks, program="steady_step")),
+        Step("added-time", 0.25, ("gpu", "build"), trials.added_time),
+        Step("oracle", 0.3, ("gpu-checks",), partial(trials.on_two_ranks, program="oracle_cases")),
     ]
 
 

@@ -37,6 +37,8 @@ def healthy_rank(rank, layout, folder, event_loop=False):
         "small_allreduce": timing,
         "event_loop": event_loop,
         "total": 3,
+        "trial": {"passed": 2, "failures": {}, "on_gpu": on_gpu},
+        "seconds_per_step": {"bert": {"unconnected": [0.04, 0.05], "horovod": [0.041, 0.051], "tuned": [0.043, 0.053]}},
         "comparison": {
             "step_seconds": {"horovod": [0.002 + rank], "ddp": [0.001]},
             "distance_from_ddp": {"horovod": 0, "unconnected": 0.5, "initial": 1},
@@ -58,7 +60,7 @@ def run_with(tmp_path, monkeypatch):
             reports = [healthy_rank(rank, layout, tmp_path, event_loop) for rank in range(layout.ranks)]
             for report in reports:
                 if module.endswith("plain_nccl"):
-                    del report["collectives"], report["comparison"]
+                    del report["collectives"], report["comparison"], report["trial"]
                 spoil(report, layout)
             return Launch({"framework": "pytorch", "nodes": 1, **vars(layout)}, reports)
 
@@ -84,7 +86,8 @@ def test_a_healthy_node_passes_in_both_loop_modes(run_with, gpus, placement):
     passed, on_gpu, stages = run_with(gpus)
     assert passed
     assert on_gpu[:2] == ["gpu-checks", "gpu-checks-one-rank"]
-    assert {"beside-ddp", "beside-ddp-event-loop", "gpu-checks-event-loop"} <= set(on_gpu)
+    assert {"beside-ddp", "beside-ddp-event-loop", "gpu-checks-event-loop", "steady-step", "oracle"} <= set(on_gpu)
+    assert stages["added-time"]["facts"]["milliseconds"] == {"bert": {"unconnected": 45, "horovod": 1, "tuned": 3}}
     facts = stages["gpu-checks"]["facts"]
     assert facts["nccl_calls"] == {"float32": ["AllReduce"], "bfloat16": ["AllReduce"]}
     assert facts["claims"]["gpu-placement"]["result"] == placement
@@ -95,12 +98,13 @@ def test_where_two_ranks_cant_share_the_gpu_one_rank_goes_on(run_with):
     def spoil(report, layout):
         if layout.shared_gpu:
             report.pop("collectives", None), report.pop("comparison", None), report.pop("finished")
+            report.pop("trial", None)
             report |= {"doing": "running allreduce", "error": "ncclCommInitRank failed"}
 
     passed, on_gpu, stages = run_with(spoil=spoil)
     assert not passed
     assert "ncclCommInitRank failed" in stages["gpu-checks"]["reason"]
-    assert on_gpu == ["gpu-checks-one-rank", "beside-ddp", "beside-ddp-event-loop", "gpu-checks-event-loop"]
+    assert on_gpu[:4] == ["gpu-checks-one-rank", "beside-ddp", "beside-ddp-event-loop", "gpu-checks-event-loop"]
     assert stages["beside-ddp"]["facts"]["layout"]["ranks"] == 1
 
 
@@ -110,8 +114,17 @@ def test_results_in_host_memory_are_never_reported_as_run_on_a_gpu(run_with):
             result["on_gpu"] = False
 
     passed, on_gpu, stages = run_with(spoil=spoil)
-    assert (passed, on_gpu, stages["gpu-checks"]["result"]) == (False, [], "failed")
+    assert (passed, on_gpu, stages["gpu-checks"]["result"]) == (False, ["added-time"], "failed")
     assert "on CPUs only" in stages["beside-ddp"]["reason"]
+
+
+def test_a_case_that_fails_on_one_rank_fails_its_stage(run_with):
+    def spoil(report, layout):
+        if report["rank"] == 1 and "trial" in report:
+            report["trial"]["failures"] = {"the host": "waited"}
+
+    passed, _, stages = run_with(spoil=spoil)
+    assert (passed, stages["steady-step"]["result"], stages["oracle"]["result"]) == (False, "failed", "failed")
 
 
 def test_bfloat16_counts_only_if_nccl_logged_it(run_with):

@@ -1,8 +1,9 @@
-"""Times untuned Horovod against its peer, on two ranks of one core each.
+"""Times untuned Horovod against its peer, on ranks of one core each.
 
 The peer is DDP with Gloo for PyTorch, and MultiWorkerMirroredStrategy for TensorFlow. Training steps are also timed on
 unconnected ranks, and on ranks in lockstep, which wait for each other but exchange nothing. Allreduces are also timed
-in raw MPI. All take turns in the same two processes, so each ratio is of two blocks that ran within a second or so.
+in raw MPI. All take turns in the same processes, so each ratio is of two blocks that ran within a second or so.
+A step's added time is its time less that of unconnected ranks. Models whose package the build lacks are left out.
 Needs a build with Open MPI; the two nodes of scripts/cluster need root and Slurm.
 """
 
@@ -20,25 +21,25 @@ from typing import Any
 
 from figures import summarise, table
 from plot import plot
-from workloads import WORKLOADS
+from workloads import MEMORY, ONLY_PYTORCH, WORKLOADS
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[2]
 CLUSTER = ROOT / "scripts" / "cluster"
 FRAMEWORKS = ["pytorch", "tensorflow"]
 ONLY_LOOPBACK = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-MPIRUN = ["mpirun", "--allow-run-as-root", "--bind-to", "core", "-n", "2"]
+MPIRUN = ["mpirun", "--allow-run-as-root", "--bind-to", "core"]
 SRUN = ["srun", "--mpi=pmix", "--nodes=2"]
 
 
 @contextlib.contextmanager
-def one_host(work: Path) -> Iterator[tuple[list[Any], list[str], str]]:
+def one_host(work: Path, ranks: int) -> Iterator[tuple[list[Any], list[str], str]]:
     """Gives the words that lead to the machine, the launcher there, and the ranks' hosts."""
-    yield ONLY_LOOPBACK, MPIRUN, "localhost,localhost"
+    yield ONLY_LOOPBACK, [*MPIRUN, "-n", str(ranks)], ",".join(["localhost"] * ranks)
 
 
 @contextlib.contextmanager
-def two_nodes(work: Path) -> Iterator[tuple[list[Any], list[str], str]]:
+def two_nodes(work: Path, ranks: int) -> Iterator[tuple[list[Any], list[str], str]]:
     cluster = ["env", f"HVDKIT_CLUSTER={work / 'cluster'}", CLUSTER]
     if subprocess.run([*cluster, "up"], stdout=sys.stderr).returncode:
         sys.exit("The test cluster didn't start. `--place host` needs none.")
@@ -64,16 +65,25 @@ def measure(given: argparse.Namespace, work: Path) -> Iterator[dict[str, Any]]:
     builds = {"ours": given.activate or install(work), **({"baseline": given.baseline} if given.baseline else {})}
     nothing_else = {"PATH": os.environ["PATH"], "HOME": str(work), **dict(each.split("=", 1) for each in given.set)}
     output = work / "samples.json"
+
+    def run(*words: Any) -> Any:
+        done = subprocess.run(words, env=nothing_else, capture_output=True)
+        if done.returncode:
+            sys.exit((done.stdout + done.stderr).decode(errors="replace"))
+        return json.loads(output.read_text())
+
     for place in given.place:
-        with PLACES[place](work) as (there, launcher, hosts):
+        with PLACES[place](work, given.ranks) as (there, launcher, hosts):
             for framework, build in itertools.product(given.framework, builds):
                 print(f"Timing {framework} on {hosts} ({build})", file=sys.stderr)
-                activated = ["sh", "-c", '. "$0" && exec "$@"', builds[build].absolute()]
-                rank = ["python", HERE / "rank.py", framework, hosts, str(given.rounds), output, *given.workload]
-                done = subprocess.run([*there, *activated, *launcher, *rank], env=nothing_else, capture_output=True)
-                if done.returncode:
-                    sys.exit((done.stdout + done.stderr).decode(errors="replace"))
-                for workload, samples in json.loads(output.read_text()).items():
+                python = [*there, "sh", "-c", '. "$0" && exec "$@"', builds[build].absolute(), *launcher, "python"]
+                chosen = [each for each in given.workload if framework == "pytorch" or each not in ONLY_PYTORCH]
+                settings = [framework, hosts, str(given.rounds), str(given.busy), output]
+                results = run(*python, HERE / "rank.py", *settings, *(each for each in chosen if each != MEMORY))
+                if MEMORY in chosen:
+                    peak = [*python, HERE / "peak_memory.py"]
+                    results[MEMORY] = {name: [run(*peak, name, hosts, output)] for name in ("horovod", "peer", "tuned")}
+                for workload, samples in results.items():
                     case = {"build": build, "place": place, "framework": framework, "workload": workload}
                     yield case | summarise(workload, samples)
 
@@ -85,6 +95,8 @@ def main() -> None:
     for name, choices in {"--place": PLACES, "--framework": FRAMEWORKS, "--workload": WORKLOADS}.items():
         parser.add_argument(name, nargs="+", choices=list(choices), default=list(choices), help="default: all")
     parser.add_argument("--rounds", type=int, default=5, choices=range(2, 100), metavar="N", help="default: 5")
+    parser.add_argument("--ranks", type=int, default=2, metavar="N", help="on one host, for PyTorch; default: 2")
+    parser.add_argument("--busy", type=int, default=0, metavar="N", help="busy processes on each rank's core")
     parser.add_argument("--set", "-S", action="append", default=[], metavar="NAME=VALUE", help="a variable for ranks")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="also draw the training steps, as SVG")
     parser.add_argument("--json", action="store_true")

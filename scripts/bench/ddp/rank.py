@@ -1,9 +1,11 @@
-"""One of the two ranks: `rank.py FRAMEWORK HOSTS ROUNDS OUTPUT WORKLOAD...`. Writes each contender's samples."""
+"""One rank: `rank.py FRAMEWORK HOSTS ROUNDS BUSY OUTPUT WORKLOAD...`. Writes each contender's samples."""
 
 import contextlib
 import importlib
+import importlib.util
 import json
 import math
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -11,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from raw_mpi import RawMPI
-from workloads import ALLREDUCE_BYTES, MODELS, WAITING
+from workloads import ALLREDUCE_BYTES, MODELS, PACKAGES, PYTORCH_MODELS, WAITING
 
 Call = Callable[[], object]
+STEPS = [*MODELS, *PYTORCH_MODELS]
 STEP_BLOCK_SECONDS = 0.25
 ALLREDUCE_BLOCK_SECONDS = 0.05
 WAIT_SECONDS = 1.0
@@ -54,7 +57,7 @@ class Rank:
 
     def contenders(self, workload: str) -> dict[str, Call]:
         with self.turn_of("horovod"):
-            if workload in MODELS:
+            if workload in STEPS:
                 steps = self.framework.training_steps(workload)
                 return {**steps, "lockstep": lambda: (steps["unconnected"](), self.mpi.barrier())}
             if workload == WAITING:
@@ -64,7 +67,7 @@ class Rank:
 
     def samples(self, workload: str, rounds: int) -> dict[str, list[float]]:
         contenders = self.contenders(workload)
-        block_seconds = STEP_BLOCK_SECONDS if workload in MODELS else ALLREDUCE_BLOCK_SECONDS
+        block_seconds = STEP_BLOCK_SECONDS if workload in STEPS else ALLREDUCE_BLOCK_SECONDS
         calls = {}
         for name, call in contenders.items():
             with self.turn_of(name):
@@ -76,7 +79,8 @@ class Rank:
             for name in order:
                 with self.turn_of(name):
                     call = contenders[name]
-                    call()  # refills the caches, Horovod's included
+                    for _ in range(2 if name == "horovod" else 1):  # refills caches; the guard looks at a second step
+                        call()
                     waits = workload == WAITING
                     samples[name].append(
                         self.share_while_waiting(call) if waits else self.seconds_per_call(call, calls[name])
@@ -85,10 +89,22 @@ class Rank:
         return samples
 
 
+@contextlib.contextmanager
+def busy_processes(count: int) -> Iterator[None]:
+    """They share this rank's core, as data loaders do, and end with the rank."""
+    program = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100_000))"
+    processes = [subprocess.Popen([sys.executable, "-c", program]) for _ in range(count)]
+    yield
+    for process in processes:
+        process.kill()
+
+
 def main() -> None:
-    framework, hosts, rounds, output, *workloads = sys.argv[1:]
+    framework, hosts, rounds, busy, output, *workloads = sys.argv[1:]
     rank = Rank(framework, hosts.split(","))
-    samples = {workload: rank.samples(workload, int(rounds)) for workload in workloads}
+    workloads = [each for each in workloads if importlib.util.find_spec(PACKAGES.get(each, "sys"))]
+    with busy_processes(int(busy)):
+        samples = {workload: rank.samples(workload, int(rounds)) for workload in workloads}
     if rank.mpi.rank == 0:
         Path(output).write_text(json.dumps(samples))
     rank.mpi.finalize()

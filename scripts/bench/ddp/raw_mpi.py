@@ -20,11 +20,12 @@ class RawMPI:
         )
         # Horovod then leaves MPI running when it shuts down, and can start again.
         library.MPI_Init_thread(None, None, MPI_THREAD_MULTIPLE, ctypes.byref(ctypes.c_int()))
-        rank = ctypes.c_int()
+        rank, size = ctypes.c_int(), ctypes.c_int()
         library.MPI_Comm_rank(self.world, ctypes.byref(rank))
-        self.rank = rank.value
-        if self.mean(self.rank) != 0.5:
-            sys.exit("The two ranks are not connected.")
+        library.MPI_Comm_size(self.world, ctypes.byref(size))
+        self.rank, self.size = rank.value, size.value
+        if self.size == 1:
+            sys.exit("The ranks are not connected.")
 
     def barrier(self) -> None:
         self.library.MPI_Barrier(self.world)
@@ -32,7 +33,7 @@ class RawMPI:
     def mean(self, value: float) -> float:
         total = ctypes.c_float(value)
         self.library.MPI_Allreduce(MPI_IN_PLACE, ctypes.byref(total), 1, self.float, self.sum, self.world)
-        return total.value / 2
+        return total.value / self.size
 
     def allreduce_of(self, length: int) -> Callable[[], object]:
         values = (ctypes.c_float * length)()

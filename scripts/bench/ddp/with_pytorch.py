@@ -1,18 +1,23 @@
-"""PyTorch's contenders. The peer is DistributedDataParallel with Gloo."""
+"""PyTorch's contenders. The peer is DistributedDataParallel with Gloo, as it comes and tuned."""
 
+import importlib
 import itertools
+import os
 from collections.abc import Callable
 
 import horovod.torch as hvd
 import torch
 from torch import distributed, nn
-from workloads import CLASSES, CONVOLUTIONS, MLP, TRANSFORMER
+from workloads import CLASSES, CONVOLUTIONS, MLP, PACKAGES, TRANSFORMER
 
 Call = Callable[[], object]
+TUNED = {"gradient_as_bucket_view": True, "static_graph": True, "broadcast_buffers": False}
+WITH_ADAMW = ("transformer", "wide", "bert", "gpt2")
 
 
 def connect_peer(rank: int, hosts: list[str]) -> None:
-    distributed.init_process_group("gloo", f"tcp://{hosts[0]}:29500", rank=rank, world_size=len(hosts))
+    port = os.environ.get("MASTER_PORT", "29500")
+    distributed.init_process_group("gloo", f"tcp://{hosts[0]}:{port}", rank=rank, world_size=len(hosts))
 
 
 def transformer(batch: int, tokens: int, width: int, heads: int, hidden: int, depth: int) -> tuple[list, torch.Tensor]:
@@ -35,23 +40,39 @@ def mlp(batch: int, widths: list[int]) -> tuple[list, torch.Tensor]:
     return [*layers, nn.Linear(widths[-1], CLASSES)], torch.randn(batch, widths[0])
 
 
+def from_package(name: str) -> tuple[list, torch.Tensor]:
+    """Real models with random weights. The language models have four layers, so that one core takes a second a step."""
+    package = importlib.import_module(PACKAGES[name])
+    if name in ("resnet50", "mobilenet"):
+        make = package.models.resnet50 if name == "resnet50" else package.models.mobilenet_v3_large
+        return [make()], torch.randn(4, 3, 64, 64)
+    sizes = {"num_hidden_layers": 4, "num_labels": CLASSES, "pad_token_id": 0}
+    config = package.BertConfig(**sizes) if name == "bert" else package.GPT2Config(**sizes)
+    model = package.AutoModelForSequenceClassification.from_config(config)
+    model.register_forward_hook(lambda _, inputs, outputs: outputs.logits)
+    return [model], torch.randint(1, 30000, (2, 32))
+
+
 MODELS = {
     "transformer": lambda: transformer(**TRANSFORMER),
     "convolutions": lambda: convolutions(**CONVOLUTIONS),
     "mlp": lambda: mlp(**MLP),
+    "narrow": lambda: mlp(32, [256] * 9),
+    "wide": lambda: mlp(32, [1024] * 9),
 }
 
 
 def training_step(name: str, contender: str) -> Call:
     torch.manual_seed(0)
-    layers, inputs = MODELS[name]()
+    layers, inputs = MODELS[name]() if name in MODELS else from_package(name)
+    torch.manual_seed(hvd.rank())
     labels = torch.randint(CLASSES, (len(inputs),))
     model = nn.Sequential(*layers)
-    optimizer = torch.optim.SGD(model.parameters(), 1e-5)
+    optimizer = (torch.optim.AdamW if name in WITH_ADAMW else torch.optim.SGD)(model.parameters(), 1e-5)
     if contender == "horovod":
         optimizer = hvd.DistributedOptimizer(optimizer, model.named_parameters())
-    if contender == "peer":
-        model = nn.parallel.DistributedDataParallel(model)
+    elif contender != "unconnected":
+        model = nn.parallel.DistributedDataParallel(model, **(TUNED if contender == "tuned" else {}))
 
     def step() -> None:
         optimizer.zero_grad()
@@ -62,14 +83,14 @@ def training_step(name: str, contender: str) -> Call:
 
 
 def training_steps(name: str) -> dict[str, Call]:
-    return {contender: training_step(name, contender) for contender in ("horovod", "peer", "unconnected")}
+    return {contender: training_step(name, contender) for contender in ("horovod", "peer", "tuned", "unconnected")}
 
 
 def allreduces(length: int) -> dict[str, Call]:
     ones = torch.ones(length)
     distributed.all_reduce(hvd.allreduce_(ones, name="check", op=hvd.Sum))
-    if not ones.eq(4).all():
-        raise RuntimeError(f"Two sums of ones over two ranks gave {ones}")
+    if not ones.eq(hvd.size() ** 2).all():
+        raise RuntimeError(f"Two sums of ones over the ranks gave {ones}")
     values = torch.zeros(length)
     return {
         "horovod": lambda: hvd.allreduce_(values, name="values", op=hvd.Sum),

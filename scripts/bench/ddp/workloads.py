@@ -1,9 +1,13 @@
 """What is timed."""
 
 MODELS = ["transformer", "convolutions", "mlp"]
-ALLREDUCE_BYTES = {"4KiB": 4 << 10, "64KiB": 64 << 10, "1MiB": 1 << 20, "32MiB": 32 << 20}
+PYTORCH_MODELS = ["narrow", "wide", "resnet50", "mobilenet", "bert", "gpt2"]
+ALLREDUCE_BYTES = {"4KiB": 4 << 10, "64KiB": 64 << 10, "1MiB": 1 << 20, "4MiB": 4 << 20, "32MiB": 32 << 20}
 WAITING = "waiting"
-WORKLOADS = [*MODELS, *ALLREDUCE_BYTES, WAITING]
+MEMORY, MEMORY_MODEL = "memory", "wide"
+WORKLOADS = [*MODELS, *PYTORCH_MODELS, *ALLREDUCE_BYTES, WAITING, MEMORY]
+ONLY_PYTORCH = [*PYTORCH_MODELS, MEMORY]
+PACKAGES = {"resnet50": "torchvision", "mobilenet": "torchvision", "bert": "transformers", "gpt2": "transformers"}
 
 # Both frameworks build the same models.
 CLASSES = 10
