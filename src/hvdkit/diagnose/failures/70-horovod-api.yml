@@ -3,8 +3,8 @@
 deadlock:
   kind: stall
   match: |
-    Horovod's ranks are deadlocked: (ranks? \d.*?)(?:\. The usual causes|$)
-  cause: Every rank waited for a collective that another never started, so Horovod ended the job (<name>).
+    Horovod's ranks are deadlocked: ranks? \d
+  cause: Every rank waited for a collective that another never started, so Horovod ended the job. Its message says which.
   fix: |
     Give every rank the same number of batches, or call hvd.join() after each rank's last one.
     Call every hvd operation on every rank and under the same name, never under `if hvd.rank() == 0`.
