@@ -20,7 +20,10 @@ def launch(request, horovod, only_loopback):
     launcher = gloo if request.param == "Gloo" else horovod.launcher
 
     def run(ranks, *arguments):
-        return horovod.run(*launcher, "-np", ranks, "python", "-B", *arguments, env=SHARING_CORES, timeout=3000).stdout
+        # On one host, shared memory would keep most sums from MPI and Gloo. Each framework runs with it and without.
+        shared = (ranks == 3) == ("torch" in arguments)
+        env = SHARING_CORES | {"HOROVOD_SHARED_MEMORY": int(shared)}
+        return horovod.run(*launcher, "-np", ranks, "python", "-B", *arguments, env=env, timeout=3000).stdout
 
     return run
 
