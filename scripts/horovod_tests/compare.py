@@ -20,6 +20,8 @@ import yaml
 HERE = Path(__file__).parent
 EXPECTED = yaml.safe_load((HERE / "expected.yml").read_text())
 ONLY_LOOPBACK = runpy.run_path(str(HERE.parents[1] / "tests/support/isolation.py"))["ONLY_LOOPBACK"]
+# Process ids repeat between namespaces, and Open MPI names its shared memory and its folder after them.
+OWN_SCRATCH = ["sh", "-c", 'mount -t tmpfs none /dev/shm && TMPDIR=/dev/shm exec "$@"', "sh"]
 COLUMNS = ("passed", "skipped", "expected", "unexpected")
 
 Outcomes = dict[str, tuple[str, str]]  # by test: passed, skipped or failed, and why
@@ -40,7 +42,8 @@ def run_file(file: Path, work: Path, options: argparse.Namespace) -> Outcomes:
     }
     launcher = ["horovodrun", "-np", "2", "--gloo" if options.gloo else "--mpi"] if "parallel/" in name else []
     pytest = ["python", "-m", "pytest", "-v", "-p", "record_outcomes", "-p", "no:cacheprovider", "-k", options.k]
-    command = [*ONLY_LOOPBACK, "timeout", "-k", "9", str(options.timeout), *launcher, *pytest, file.name]
+    limit = ["timeout", "-k", "9", str(options.timeout)]
+    command = [*ONLY_LOOPBACK, *OWN_SCRATCH, *limit, *launcher, *pytest, file.name]
     with (folder / "log").open("w") as log:
         done = subprocess.run(command, cwd=file.parent, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     outcomes = read_outcomes(folder)
@@ -102,7 +105,7 @@ def main() -> None:
     copy = shutil.copytree(tests, work / "test")  # away from the checkout's own `horovod`, and free to write in
     patterns = [pattern for group in EXPECTED["failures"] for pattern in group["tests"]]
     total: Counter[str] = Counter()
-    print(f"Logs are in {work}\n{'':50}", *(f"{column:>10}" for column in COLUMNS))
+    print(f"Logs are in {work}\n{'':50}", *(f"{column:>10}" for column in COLUMNS), flush=True)
     for name in options.files or sorted(set(found) - set(EXPECTED["left out"])):
         counts, surprises = judge(name, run_file(copy / name, work, options), patterns)
         total += counts
