@@ -46,7 +46,8 @@ def launch(horovod, only_loopback, tmp_path_factory):
     [
         *cases("joining", "mpi", "gloo with no cache"),
         *cases("deadlocks", "mpi"),
-        *cases("deadlocks", "gloo with no cache", "mpi with fixed cycles", only="one_batch_more"),
+        *cases("deadlocks", "gloo with no cache", only="(?:one_batch_more|an_elastic_job)"),
+        *cases("deadlocks", "mpi with fixed cycles", only="one_batch_more"),
         *cases("with_tensorflow", "gloo"),
         *cases("counts", "mpi"),
         *cases("large", "mpi with fixed cycles", only="broadcast"),

@@ -1,4 +1,4 @@
-"""Counts that don't fit in an int, on two ranks. Memory that is never written costs nothing."""
+"""Counts and shapes on two ranks, most too large for an int. Memory that is never written costs nothing."""
 
 import horovod.torch as hvd
 import torch
@@ -30,3 +30,15 @@ def case_alltoall_is_refused_for_one_ranks_result(rank):
 
 def case_an_average_of_integers_is_exact(rank):
     assert hvd.allreduce(torch.tensor([2**60 + 1 + 2 * rank], device=DEVICE)).item() == 2**60 + 2
+
+
+def case_results_get_their_shape_in_inference_mode(rank):
+    """The background thread, which resizes them, isn't in that mode."""
+    with torch.inference_mode():
+        rows = torch.full((2,), rank + 1.0, device=DEVICE)
+        assert hvd.allgather(rows).tolist() == [1, 1, 2, 2]
+        assert hvd.allgather_object(rank) == [0, 1]
+        assert hvd.reducescatter(rows).tolist() == [1.5]
+        assert [each.tolist() for each in hvd.alltoall(rows, [1, 1])] == [[1, 2], [1, 1]]
+        assert hvd.broadcast(rows, 1).tolist() == [2, 2]
+        assert hvd.allreduce(rows.sum()).tolist() == 3

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -28,9 +29,10 @@ def case_one_batch_more_beside_idle_threads(rank):
     workers = {"num_workers": 1, "multiprocessing_context": "fork", "pin_memory": DEVICE != "cpu"}
     batches = iter(torch.utils.data.DataLoader(range(9), **workers))
     threading.Thread(target=queue.Queue().get, daemon=True).start()
-    progress_bar = {"__name__": "tqdm._monitor", "event": threading.Event()}  # stands in for its monitor
-    exec("def run():\n    while not event.wait(0.1): pass", progress_bar)
-    threading.Thread(target=progress_bar["run"], daemon=True).start()
+    for module, function in ("tqdm._monitor", "run"), ("horovod.spark.task", "_parent_process_monitor"):
+        stand_in = {"__name__": module, "event": threading.Event()}  # for a thread that polls
+        exec(f"def {function}():\n    while not event.wait(0.1): pass", stand_in)
+        threading.Thread(target=stand_in[function], daemon=True).start()
     with (
         ThreadPoolExecutor() as pool,
         deadlocked("rank 0 waits in allreduce 'step'; ranks 1-2 wait in allreduce 'loss'"),
@@ -65,6 +67,7 @@ def case_a_process_set_that_one_rank_adds(rank):
 
 
 def case_an_elastic_job_does_not_retry(rank):
+    """Under horovodrun --gloo, a thread of each rank listens for changes of the hosts."""
     state = hvd.elastic.TorchState(step=0)
     with deadlocked("rank 0 waits in allreduce 'only 0'"):
         hvd.elastic.run(lambda state: count(f"only {rank}"))(state)
@@ -98,6 +101,14 @@ def crossed(rank, delay):
 
 def case_no_alarm_for_a_thread_that_waits_with_a_timeout(rank):
     crossed(rank, lambda: threading.Event().wait(LONG))
+
+
+def case_no_alarm_for_a_thread_that_a_timers_signal_will_wake(rank):
+    rang = threading.Event()
+    if rank == 0:
+        signal.signal(signal.SIGALRM, lambda *_: rang.set())
+        signal.setitimer(signal.ITIMER_REAL, LONG)
+    crossed(rank, rang.wait)
 
 
 def case_no_alarm_for_threads_that_hand_work_to_each_other(rank):

@@ -9,6 +9,7 @@ import collections
 import ctypes
 import functools
 import os
+import signal
 import sys
 import threading
 import time
@@ -27,6 +28,7 @@ _IDLE_SHARE = 0.01
 _HOUSEKEEPERS = (
     "horovod.common.",
     "horovod.runner.",
+    "horovod.spark.task._parent_process_monitor",
     "multiprocessing.queues.",
     "multiprocessing.resource_sharer.",
     "rich.live.",
@@ -98,6 +100,8 @@ def _nothing_happened(looks: list[_Look | None]) -> bool:
 
 def _look(library: ctypes.CDLL, progress: int) -> _Look | None:
     """None unless a thread waits for Horovod, and all the others are blocked."""
+    if signal.getitimer(signal.ITIMER_REAL)[0]:  # the alarm's handler may wake a thread
+        return None
     native_ids = {thread.ident: thread.native_id for thread in threading.enumerate()}
     sleepers, housekeepers, in_horovod, in_framework = {}, set(), False, False
     for ident, frame in sys._current_frames().items():

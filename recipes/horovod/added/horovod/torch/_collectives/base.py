@@ -42,7 +42,7 @@ class Collective:
         return wire.unpack(output, dtype)
 
     def new_output(self, packed: torch.Tensor) -> torch.Tensor:
-        return packed.new()  # the extension gives it its shape
+        return wire.blank(packed)  # the extension gives it its shape
 
     def start(self, tensors: Tensors) -> int:
         """The handle gives a tuple for a group, and otherwise a tensor."""

@@ -58,7 +58,7 @@ class Allreduce(Reduction):
         return wire.unpack(output, dtype)
 
     def new_output(self, packed: torch.Tensor) -> torch.Tensor:
-        return packed.new(packed.shape)
+        return wire.blank(packed, packed.shape)
 
     def arguments(self, inputs: Any, outputs: Any) -> tuple[Any, ...]:
         op, divisor = self.op, 1
@@ -141,7 +141,7 @@ class Broadcast(Collective):
         self.root_rank = root_rank
 
     def new_output(self, packed: torch.Tensor) -> torch.Tensor:
-        return packed.new(packed.shape)
+        return wire.blank(packed, packed.shape)
 
     def arguments(self, inputs: Any, outputs: Any) -> tuple[Any, ...]:
         return inputs, outputs, self.root_rank, self.name, self.process_set.process_set_id
@@ -158,7 +158,7 @@ class Alltoall(Collective):
     def __init__(self, name: bytes, process_set: ProcessSet, splits: Any) -> None:
         super().__init__(name, process_set)
         self.splits = wire.as_splits(splits)
-        self.received_splits = self.splits.new()
+        self.received_splits = wire.blank(self.splits)
 
     def pack(self, tensor: torch.Tensor) -> torch.Tensor:
         return wire.pack(_with_rows(tensor, self.kind), wire.MOVABLE)

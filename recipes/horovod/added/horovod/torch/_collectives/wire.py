@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,14 @@ def unpack(wire: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         # Not a view, to which autograd would refuse in-place changes.
         return torch.view_as_complex(wire).detach()
     return wire.view(dtype) if wire.element_size() == dtype.itemsize else wire.to(dtype)
+
+
+def blank(like: torch.Tensor, shape: Sequence[int] = (0,)) -> torch.Tensor:
+    """For a result. The background thread isn't in inference mode, and so may not change a tensor made in it."""
+    if not torch.is_inference_mode_enabled():
+        return like.new_empty(shape)
+    with torch.inference_mode(False):
+        return like.new_empty(shape)
 
 
 def as_splits(splits: Any) -> torch.Tensor:
