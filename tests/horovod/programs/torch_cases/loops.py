@@ -87,6 +87,17 @@ def short_accumulation_discarded_by_the_model(world, set_to_none):
     return outcome(model, optimizer)
 
 
+@case(each=["kept", "discarded"])
+def short_accumulation_before_a_closure_that_is_empty_on_one_rank(world, how):
+    model = mlp()
+    optimizer = sgd(world, model, backward_passes_per_step=2)
+    loss_of(world, model, 0).backward()
+    if how == "discarded":
+        model.zero_grad()
+    optimizer.step(lambda: backward_by_rank(world, 1, lambda rank, rows: error(model(rows)) if rank else None))
+    return train(world, model, optimizer)
+
+
 @case
 def accumulation_sends_each_gradient_once(world):
     sent = []

@@ -48,7 +48,7 @@ class Reducer(Member):
         self.exchange = Exchange([], self.names, self.settings, self.key)
         self.is_paused = False  # inside skip_synchronize()
         self.stepped_at = 0  # results from before then are used up
-        self._has_results = False
+        self._results: tuple[int, list[Slot]] = 0, []  # of its last round, and when that was
         # For the hook, in the running pass:
         self.task: int | None = None
         self.stream: Callable[[], int] = int
@@ -167,7 +167,9 @@ class Reducer(Member):
         self.notice_changes()
         self._take_in()  # of a pass that has failed, or whose hooks call step()
         self._were_changed &= not accept_changes
-        was_cleared = self._has_results and all(slot.parameter.grad is None for slot in self.slots)
+        # As by model.zero_grad() after a skipped step. Another optimizer may have filled a shared gradient since.
+        moment, results = self._results
+        was_cleared = results and all(slot.parameter.grad is None or slot.reduced_at > moment for slot in results)
         if self.state is not State.REDUCED or was_cleared or any(map(Slot.has_news, self.slots)):
             self.meeting.hold([self])
 
@@ -203,7 +205,8 @@ class Reducer(Member):
         for slot in reduced.values():
             slot.settle(moment)
         self.trained.update(reduced)
-        self.state, self.passes, self._were_changed, self._has_results = State.REDUCED, 0, False, bool(reduced)
+        self.state, self.passes, self._were_changed = State.REDUCED, 0, False
+        self._results = moment, list(reduced.values())
 
 
 def _backward_ended() -> None:

@@ -102,8 +102,9 @@ class Reducing(Common):
                 warnings.warn(SYNCHRONIZED_TWICE, stacklevel=2)
             self._hvd.make_reduced()
             return args, kwargs
-        if self._hvd.passes and not self._hvd.is_paused:
+        if not self._hvd.is_paused and self._hvd.is_unfinished():
             self._hvd.make_reduced()  # some optimizers read the gradients before they call the closure
+            self._hvd.state = State.IDLE  # whose round a rank with no backward pass must come to as well
         return args, kwargs
 
     @not_compiled
