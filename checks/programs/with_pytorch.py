@@ -72,7 +72,7 @@ class Trainer:
 
     def together(self) -> Callable[[], object]:
         """Call this after `alone`: the distributed optimizer adds hooks to the model that can't be removed."""
-        hvd.broadcast_parameters(self.model.state_dict(), root_rank=0)  # or the replica guard rightly warns
+        hvd.broadcast_parameters(self.model.state_dict(), root_rank=0)  # or the replica guard rightly objects
         self.optimizer = hvd.DistributedOptimizer(self.optimizer, self.model.named_parameters())
         return self._step
 

@@ -48,4 +48,4 @@ def test_another_user_gets_no_answer(seen):
 
 def test_the_profile_counts_the_bytes_after_the_first_allreduce(folder):
     profile = json.loads((folder / "profile" / "rank-1.json").read_text())
-    assert profile["bytes"] == 4 * (3 + 3 + 3 * 30 * 4 * 100)
+    assert profile["bytes"] == 4 * (3 + 3 + 3 * 30 * 4 * 100) + 40  # join() ends with a vote

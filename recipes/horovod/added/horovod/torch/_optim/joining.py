@@ -10,7 +10,6 @@ from horovod.torch import _lifecycle, functions
 from horovod.torch._broadcast.tensors import broadcast_dense
 from horovod.torch.mpi_ops import ProcessSet, _basics, rank, size
 
-from .internals import not_compiled
 from .reducer import Reducer, State
 from .rounds import Meeting, Member, meeting_of
 from .slot import now
@@ -25,7 +24,6 @@ def _in_each_set(action: Callable[[Meeting], None]) -> None:
             action(meeting_of(process_set))
 
 
-@not_compiled
 def _hand_in(meeting: Meeting) -> None:
     """The gradients of an accumulation that this rank's data has cut short count in the others' next round."""
     meeting.finish_postponed()
@@ -39,7 +37,6 @@ def _hand_in(meeting: Meeting) -> None:
         meeting.hold(reducers)
 
 
-@not_compiled
 @torch.no_grad()
 def _catch_up(meeting: Meeting) -> None:
     progress = [meeting.progress, meeting.rounds]
