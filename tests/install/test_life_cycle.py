@@ -164,23 +164,9 @@ def test_no_job_and_no_environment_loses_its_build(centre_with, seed):
     # Both admins can change all of it; and once she has finished, all that is superseded does go.
     centre.install()
     centre.admin("default", "--force", by=centre.colleague)
-    closed = run(
-        "find",
-        centre.prefix,
-        "-type",
-        "d",
-        "!",
-        "-path",
-        "*/usage/*",
-        "!",
-        "(",
-        "-group",
-        "staff",
-        "-perm",
-        "-g+w",
-        ")",
-    )
-    assert closed.stdout == ""
+    skipped = "( -path */usage/* -o -name __pycache__ )"  # tests leave the bytecode to the first import
+    closed = f"-type d ! {skipped} ! ( -group staff -perm -g+w )"
+    assert run("find", centre.prefix, *closed.split()).stdout == ""
     centre.finish_all()
     let_days_pass(centre.prefix, 31)
     centre.admin("remove", "--unused", "--yes", by=centre.colleague)

@@ -49,7 +49,7 @@ def publish_tool(prefix: Path, site_file: Path | None, sources: Sources) -> None
         write_atomically(launcher, text, mode=0o755)
         write_atomically(folder / _COMPLETE, "")
     for old in sorted(folder.parent.glob(f"*/{_COMPLETE}"), key=os.path.getmtime)[:-_COPIES_KEPT]:
-        shutil.rmtree(old.parent)
+        shutil.rmtree(old.parent, ignore_errors=True)  # it may be another admin's
 
 
 def _copy_in(parent: Path, sources: Sources) -> Path:

@@ -1,4 +1,4 @@
-"""Brings what an earlier release published up to today's form. No other code knows how those prefixes differ.
+"""Brings what an earlier release published up to today's form.
 
 - Release 0.1 marked an unfinished install only by its log, recorded no checksums, and wrote no files for Lmod.
 - The module files of 0.1 record no use, and those of 0.2 only the admin's. Neither show the notice of a retired build.
