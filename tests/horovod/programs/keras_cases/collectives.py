@@ -153,3 +153,15 @@ def keras3_adasum_has_no_gradient(world):
     with tf.GradientTape() as tape:
         combined = world.hvd.allreduce(x, op=world.hvd.Adasum)
     tape.gradient(combined, x)
+
+
+@case
+def keras3_large_integers_do_not_wrap(world):
+    if world.plain:
+        return True, True, True
+    hvd = world.hvd
+    return (
+        int(hvd.allreduce(tf.constant(2**31 - 1))) == 2**31 - 1,
+        int(hvd.allreduce(2**30 + 5, op=hvd.Sum)) == 2**31 + 10,
+        float(hvd.allreduce(2**24 + 1)) == 2**24 + 1,
+    )

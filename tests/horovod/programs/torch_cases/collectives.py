@@ -226,3 +226,12 @@ def converter_keeps_parameters_modes_and_shared_layers(world):
         assert {type(layer) for layer in (model[0], model[1][0], model[2])} == {world.hvd.SyncBatchNorm}
     same = [ours is theirs for ours, theirs in zip(model.parameters(), before, strict=True)]
     return same, [layer.training for layer in model.modules() if not isinstance(layer, torch.nn.Sequential)][:2]
+
+
+@case
+def an_average_of_large_integers_does_not_wrap(world):
+    large = torch.full((2,), 2**31 - 1, dtype=torch.int32)
+    if world.plain:
+        return True, True, True
+    results = world.hvd.allreduce(large), world.hvd.allreduce_(large.clone()), world.hvd.reducescatter(large)
+    return tuple(result.dtype is torch.int32 and bool((result == large[0]).all()) for result in results)

@@ -200,6 +200,8 @@ def _pack(kind: str, tensor: Any, attributes: dict[str, Any]) -> Any:
         raise ValueError("Boolean tensors have Min (all) and Max (any). To count them, convert them to int.")
     if kind == "reducescatter" and tensor.shape.rank == 0:
         raise ValueError("Reducescatter does not support scalar inputs: it divides the first dimension.")
+    if tensor.dtype == tf.int32 and op == Average:
+        return tf.cast(tensor, tf.int64)  # the sum would wrap
     return wire.pack(tensor, reduced=op is not None)
 
 

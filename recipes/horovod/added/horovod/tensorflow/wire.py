@@ -19,9 +19,10 @@ def as_tensor(value: Any, averaged: bool = False, summed: bool = False) -> Any:
     tensor = tf.convert_to_tensor(value)
     if tensor.dtype.is_floating or tensor.dtype.is_complex or hasattr(value, "assign"):  # a variable keeps its type
         return tensor
+    is_pythons = not hasattr(value, "dtype")  # TensorFlow would give its integers only 32 bits
     if averaged:
-        return tf.cast(tensor, tf.float64 if tensor.dtype.size == 8 else tf.float32)
-    return tf.cast(tensor, tf.int32) if summed and tensor.dtype == tf.bool else tensor
+        return tf.cast(tensor, tf.float64 if is_pythons or tensor.dtype.size == 8 else tf.float32)
+    return tf.cast(tensor, tf.int64) if summed and (is_pythons or tensor.dtype == tf.bool) else tensor
 
 
 def pack(tensor: Any, reduced: bool) -> Any:

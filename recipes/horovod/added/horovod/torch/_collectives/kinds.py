@@ -20,6 +20,7 @@ from .library import basics, synchronize
 
 Shapes = Sequence[torch.Size]
 LINEAR = (basics.Sum, basics.Average)
+AVERAGED = wire.REDUCIBLE - {torch.int32}  # whose sum would wrap, so it is averaged as int64
 EXTREMES = {basics.Min: -math.inf, basics.Max: math.inf}
 IS_ROCM = basics.rocm_built()
 
@@ -30,7 +31,7 @@ class Reduction(Collective):
     ) -> None:
         self.name, self.process_set, self.grouped = name, process_set, grouped
         self.op, self.prescale, self.postscale = op, prescale, postscale
-        self.ready_types = frozenset() if op in EXTREMES else wire.REDUCIBLE
+        self.ready_types = frozenset() if op in EXTREMES else AVERAGED if op == basics.Average else wire.REDUCIBLE
         self.adjoint_needs_inputs = op not in LINEAR
 
     def pack(self, tensor: torch.Tensor) -> torch.Tensor:
@@ -38,7 +39,8 @@ class Reduction(Collective):
             raise ValueError("Complex tensors can be summed or averaged, but have no Min, Max or Product here.")
         if tensor.dtype is torch.bool and self.op in (*LINEAR, basics.Adasum):
             raise ValueError("Boolean tensors have Min (all) and Max (any). To count them, convert them to int.")
-        return wire.pack(tensor, wire.REDUCIBLE)
+        packed = wire.pack(tensor, wire.REDUCIBLE)
+        return packed.long() if self.op == basics.Average and tensor.dtype is torch.int32 else packed
 
 
 class Allreduce(Reduction):
