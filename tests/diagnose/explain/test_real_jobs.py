@@ -41,9 +41,9 @@ with cured_by("same shape"):
     hvd.allreduce(torch.ones(hvd.rank() + 1), name="sizes")
 hvd.allreduce(torch.ones(2), name="sizes")
 
-with cured_by("contiguous()"):
-    hvd.allreduce_(torch.ones(4, 4)[:, ::2])
-hvd.allreduce_(torch.ones(4, 4)[:, ::2].contiguous())
+with cured_by("hvd.broadcast_object"):
+    hvd.broadcast("text", root_rank=0)
+hvd.broadcast_object("text", root_rank=0)
 
 with cured_by("op=hvd.Sum"):
     hvd.allreduce(torch.ones(2), False, op=hvd.Sum)
@@ -51,9 +51,10 @@ hvd.allreduce(torch.ones(2), op=hvd.Sum)
 
 with cured_by("after hvd.join()"):
     if hvd.rank():
-        hvd.broadcast(torch.ones(2), root_rank=1, name="too early")
-hvd.join()
-hvd.broadcast(torch.ones(2), root_rank=1, name="in time")
+        hvd.broadcast(torch.ones(2), root_rank=0, name="too early")
+with contextlib.suppress(hvd.HorovodInternalError):  # the rank that has joined hears of it here
+    hvd.join()
+hvd.broadcast(torch.ones(2), root_rank=0, name="in time")
 
 first, second = torch.nn.Linear(1, 1), torch.nn.Linear(1, 1)
 both = torch.nn.ModuleDict({"first": first, "second": second})
