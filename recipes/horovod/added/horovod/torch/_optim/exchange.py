@@ -146,7 +146,7 @@ def _deliver(slots: Sequence[Slot], results: Sequence[torch.Tensor]) -> None:
             continue
         if slot.is_new and result.stride() == gradient.stride():
             gradient.data = result
-        else:
+        elif result.numel():  # PyTorch 2.4 unflattens an empty tensor without its shape
             targets.append(gradient)
             sources.append(result)
     if targets:
