@@ -67,3 +67,7 @@ failures:
   - reason: A subtest wants an error below 1e-8 in float16, where that is 0.
     tests:
       - parallel/test_tensorflow_process_sets.py::test_horovod_reducescatter_grad_cpu_process_sets
+  - reason: They use `fused=` and `Variable.ref`, which Keras 3 has removed.
+    tests:
+      - parallel/test_tensorflow.py::test_horovod_syncbn_cpu
+      - parallel/test_tensorflow.py::test_partial_distributed_gradient_tape
