@@ -111,6 +111,8 @@ process_sets = {members: hvd.ProcessSet(members) for members in programs.PROCESS
 hvd.init(process_sets=list(process_sets.values()))
 rank = hvd.rank()
 assert hvd.size() == size
+if str(framework.device()).startswith("cuda"):  # a rank that joins answers on the GPU that it last sent from
+    hvd.allreduce(framework.torch.ones(1, device=framework.device()))
 wrong, seen = [], collections.Counter()
 for seed in range(int(sys.argv[2]), int(sys.argv[2]) + int(sys.argv[3])):
     faulthandler.dump_traceback_later(HUNG_AFTER_SECONDS, exit=True)

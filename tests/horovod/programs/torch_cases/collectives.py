@@ -194,7 +194,8 @@ def sync_batch_norm(world, name):
         model = copy.deepcopy(world.hvd.SyncBatchNorm.convert_sync_batchnorm(model))
     model(rows + 1)
     trained = step(world, model, lambda: model(rows).square().sum() / len(world.ranks))
-    return trained, (torch.jit.script(model.eval()) if name == "default" else model.eval())(ROWS)
+    can_script = name == "default" and hasattr(torch.jit, "script")  # PyTorch 2.16 has no TorchScript
+    return trained, (torch.jit.script(model.eval()) if can_script else model.eval())(ROWS)
 
 
 @case(each=["float32", "bfloat16"], tolerance=2e-2)
