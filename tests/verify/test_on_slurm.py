@@ -122,12 +122,16 @@ def test_a_path_that_reframe_cant_submit_from_is_refused(verify_words, horovod, 
 
 
 @pytest.mark.matrix
-def test_the_real_tf_cnn_benchmarks_runs_on_one_and_two_nodes(verify_on_slurm, horovod):
+def test_the_real_tf_cnn_benchmarks_scales_on_a_healthy_link_and_not_on_a_slow_one(verify_on_slurm, horovod, cluster):
     if not (checkout := os.environ.get("HVDKIT_TEST_BENCHMARKS")):
         pytest.skip("set HVDKIT_TEST_BENCHMARKS to a checkout of tensorflow/benchmarks")
-    small = ["--set=" + each for each in ("model=resnet50", "batch=1", "repeats=2", "rounds=1", "min_efficiency=0.01")]
-    outcome = verify_on_slurm(
-        horovod, "--nodes", "1,2", "--only", "tf_cnn_benchmarks", "--benchmarks", checkout, *small
-    )
-    assert outcome.passed.keys() == {"tf_cnn_benchmarks:tensorflow", "tf_cnn_benchmarks-scaling:tensorflow"}
-    assert [series["benchmark"] for series in outcome.json["series"]] == ["tf_cnn_benchmarks"]
+    words = ["--nodes", "1,2", "--only", "tf_cnn_benchmarks", "--benchmarks", checkout]
+    words += [f"--set={each}" for each in ("model=resnet50", "batch=4", "repeats=3", "rounds=1", "min_efficiency=0.6")]
+    healthy = verify_on_slurm(horovod, *words)
+    assert healthy.passed.keys() == {"tf_cnn_benchmarks:tensorflow", "tf_cnn_benchmarks-scaling:tensorflow"}
+    one, two = healthy.json["series"][0]["points"]
+    assert two["efficiency"] == pytest.approx(two["samples"][0] / one["samples"][0] / 2)
+
+    with cluster.throttled("node2", "100mbit"):
+        throttled = verify_on_slurm(horovod, *words)
+    assert "the network" in throttled.failed["tf_cnn_benchmarks-scaling:tensorflow"]
