@@ -58,8 +58,9 @@ def test_another_user_loads_the_module_and_runs_two_ranks(main_job, machine, too
 def test_all_of_the_install_and_none_of_the_installers_home_is_open_to_others(main_job, machine, admin):
     user = User("nobody", machine.folder / "reader", machine.path)
     assert user.run("ls", admin.home, check=False).returncode
-    assert user.run("find", main_job.install.prefix, "!", "-readable", "!", "-type", "l").stdout == ""
-    assert user.run("find", main_job.install.prefix, "-lname", f"{admin.home}/*").stdout == ""
+    but_who_uses_it = ["find", main_job.install.prefix, "-path", main_job.install.prefix / "usage", "-prune", "-o"]
+    assert user.run(*but_who_uses_it, "!", "-readable", "!", "-type", "l", "-print").stdout == ""
+    assert user.run(*but_who_uses_it, "-lname", f"{admin.home}/*", "-print").stdout == ""
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])

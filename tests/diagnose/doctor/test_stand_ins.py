@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from hvdkit.diagnose.finding import has_fault
-from hvdkit.probe.checksums import write_checksums
+from hvdkit.probe.checksums import checksums_of, write_checksums
 from hvdkit.probe.elf import cuda_major, gpu_architectures
 from support.commands import run
 from support.machine import stand_in_library, write_program
@@ -139,7 +139,7 @@ def test_a_changed_file_of_the_loaded_build_is_named(stand_in, tmp_path):
     build, another_build = tmp_path / "build", tmp_path / "another"
     for folder, files in ((build, stand_in.build().horovod.rglob("*.py")), (another_build, [stand_in.two_ranks])):
         folder.mkdir()
-        write_checksums(folder, files)
+        write_checksums(folder, checksums_of(files))
     stand_in.write("horovod/__init__.py", "# edited")
     stand_in.two_ranks.unlink()
     found = stand_in.only(HVDKIT_BUILD=build)
