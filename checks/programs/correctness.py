@@ -90,27 +90,16 @@ def judged(framework: Framework, evidence: Evidence, cases: Cases) -> dict[str, 
     return seen
 
 
-def connect_with_a_set_of_one(framework: Framework, evidence: Evidence) -> Any:
-    if evidence.options["ranks"] == 1:
-        connect(framework, evidence)
-        return framework.hvd.global_process_set
-    alone = framework.hvd.ProcessSet([0])
-    try:
-        connect(framework, evidence, [alone])
-    except ValueError as error:
-        if "initialization failed" in str(error):  # Horovod refuses this set only if it is the whole job
-            evidence.record(rank=0, size=1)
-        raise
-    return alone
-
-
 def main() -> None:
     with collecting() as evidence:
         framework = load(evidence)
-        alone = connect_with_a_set_of_one(framework, evidence)
+        # Horovod refuses a set that is the whole job, and only the running ranks know how many they are.
+        connect(framework, evidence, process_sets="dynamic")
+        hvd = framework.hvd
+        alone = hvd.add_process_set([0]) if hvd.size() > 1 else hvd.global_process_set
         evidence.record(collectives=collectives(framework, evidence, alone))
         evidence.stage("training")
-        losses, weights = framework.fit(seed=framework.hvd.rank() + 1)
+        losses, weights = framework.fit(seed=hvd.rank() + 1)
         evidence.record(training={"losses": losses, "weights": weights})
         evidence.record(sweep=sweep(framework, evidence))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from . import host
@@ -62,7 +62,7 @@ def load(evidence: Evidence) -> Framework:
     return framework
 
 
-def connect(framework: Framework, evidence: Evidence, process_sets: Sequence[Any] = ()) -> None:
+def connect(framework: Framework, evidence: Evidence, process_sets: str | None = None) -> None:
     evidence.stage("starting MPI")
     hvd = framework.hvd
     hvd.init(process_sets=process_sets)

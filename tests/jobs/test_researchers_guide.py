@@ -18,7 +18,8 @@ def without_numbers(log):
 
 def test_a_two_node_job_with_an_added_package_resumes_after_a_requeue(horovod, cluster, scratch):
     user = User("nobody", scratch / "home", "/usr/bin:/bin")
-    assert user.run("find", horovod.prefix, "-writable", "!", "-type", "l").stdout == ""
+    but_the_records = ["find", horovod.prefix, "-path", horovod.prefix / "usage", "-prune", "-o"]
+    assert user.run(*but_the_records, "-writable", "!", "-type", "l", "-print").stdout == ""
     (scratch / "modules/horovod").mkdir(parents=True)  # the prefix's default may be another test's build
     ModuleFolder(scratch / "modules").link("horovod/0.28.1-full-openmpi", horovod.folder)
 

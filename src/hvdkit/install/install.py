@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
+from hvdkit.errors import InputError
 from hvdkit.install.audit import activated_env, audit
 from hvdkit.install.bytecode import write_bytecode
 from hvdkit.install.environment import conda_packages, mpi_wheels
@@ -30,6 +31,7 @@ from hvdkit.plan.recipe import patches, recipe, source_digest
 from hvdkit.plan.resolve import Resolved, resolve
 from hvdkit.plan.target import Places
 from hvdkit.probe.interpreter import probe_interpreter
+from hvdkit.probe.virtual_environment import build_of
 from hvdkit.publish.benchmarks import supply_benchmarks
 from hvdkit.publish.integrity import damage
 from hvdkit.publish.manifest import Manifest
@@ -55,6 +57,8 @@ def install(request: Request) -> Installed:
     expected = resolve(request.site, request.spec, Places())
     check_folders(request.folders, expected.plan)
     route.check(request, expected.plan)
+    if (environment := expected.plan.environment).copied_to and (under := build_of(environment.python.parents[1])):
+        raise InputError(f"{environment.python} belongs to a build, which never changes. Give --like {under}")
     prefix = Prefix(request.folders.prefix)
     in_hierarchy = hierarchy_folder(expected.target, request.folders)
     for warning in expected.plan.warnings:

@@ -9,7 +9,6 @@ from hvdkit.plan.stack_cuda import cuda_of_stack
 from hvdkit.plan.stack_packages import examine_stack
 from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter, cuda_release
 from hvdkit.probe.toolchain import Nccl, probe_nccl
-from hvdkit.probe.virtual_environment import build_of
 from hvdkit.record import Record
 from hvdkit.settings import Setting
 from hvdkit.spec.options import GpuMode
@@ -44,8 +43,6 @@ class Environment(Record):
 
 def is_shared_python(python: Interpreter, from_modules: list[Setting]) -> bool:
     """Whether the site provides this Python, as opposed to its being an environment of the user's."""
-    if build_of(python.prefix):  # one of hvdkit's builds, or on top of one
-        return True
     module_folders = {Path(each.value).resolve() for each in from_modules if each.name == "PATH"}
     if python.path.parent.resolve() in module_folders:
         return True

@@ -79,6 +79,7 @@ class CheckRunner:
     def run(self, beside_others: bool = False) -> dict[str, list[Case]]:
         """The cases of each partition. Compiles run on this host, so those of several builds take turns."""
         log.info(f"Checking {self._subject}", extra={"step": True})
+        self.results.folder("logs")  # so that every admin of the prefix can add to it
         if not (beside_others and self.variables.get("install")):
             return self._reframe(self.jobs, self.folder, "--run", labelled=beside_others)
         cases = self._reframe(self.jobs, self.folder, "--exclude-tag=compile", "--run", labelled=True)

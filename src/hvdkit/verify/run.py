@@ -47,7 +47,7 @@ class Verified:
 
 
 def new_log_folder(results: Results) -> Path:
-    return results.folder("logs") / stamp(datetime.now(timezone.utc))
+    return results.writable() / "logs" / stamp(datetime.now(timezone.utc))
 
 
 def verify(runner: CheckRunner, beside_others: bool = False) -> Verified:
