@@ -174,7 +174,7 @@ def _reduction(run: Any, kind: str) -> Any:
 def _single(kind: str, value: Any, *naming: Any, **attributes: Any) -> Any:
     tensor = tf.convert_to_tensor(value)
     packed = _pack(kind, tensor, attributes)
-    return _unpack(_run(kind, packed, *naming, **attributes), tensor.dtype, attributes)
+    return _unpack(_run(kind, packed, *naming, as_given=tensor, **attributes), tensor.dtype, attributes)
 
 
 def _grouped(kind: str, values: Iterable[Any], name: str | None, *naming: Any, **attributes: Any) -> list[Any]:
@@ -211,8 +211,15 @@ def _unpack(result: Any, dtype: Any, attributes: dict[str, Any]) -> Any:
 
 
 def _run(
-    kind: str, inputs: Any, name: str | None, ignore_name_scope: bool, process_set: ProcessSet, **rest: Any
+    kind: str,
+    inputs: Any,
+    name: str | None,
+    ignore_name_scope: bool,
+    process_set: ProcessSet,
+    as_given: Any = None,
+    **rest: Any,
 ) -> Any:
+    """A graph's operation is named after the tensor `as_given`, so that ranks with different types still meet."""
     operation = getattr(MPI_LIB, f"horovod_{kind}")
     rest |= {"ignore_name_scope": ignore_name_scope, "process_set_id": process_set.process_set_id}
     if tf.executing_eagerly():
@@ -220,7 +227,7 @@ def _run(
     label = "Horovod" + kind.title().replace("_", "")
     inputs, name = tracing.prepare(label, inputs, name, ignore_name_scope, process_set)
     if name is None:
-        ends = [inputs[0], inputs[-1]] if isinstance(inputs, list) else [inputs]
+        ends = [inputs[0], inputs[-1]] if isinstance(inputs, list) else [inputs if as_given is None else as_given]
         name = _normalize_name("_".join([label, *(tensor.name for tensor in ends)]))
     results = operation(inputs, name=name, **rest)
     tracing.always_run(tf.nest.flatten(results)[0].op)
