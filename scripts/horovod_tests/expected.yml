@@ -4,6 +4,8 @@ left out:
   parallel/test_mxnet2.py: MXNet isn't built.
   parallel/test_torch.py::test_horovod_join_allgather: &join It wants a refusal, and without one leaves a rank in join().
   parallel/test_torch.py::test_horovod_join_broadcast: *join
+  single/test_ray_elastic.py::test_fault_tolerance_hosts_added_and_removed: >-
+    Its five seconds of training may end before its schedule removes the hosts. With longer training it passes.
   single/test_buildkite.py: It tests Horovod's own CI pipeline.
   parallel/test_torch.py::test_horovod_allgather_grad: &averaged >-
     It pins the averaged gradient, where ours is the sum. That fails on one rank only, and the other then waits for it.
