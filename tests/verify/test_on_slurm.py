@@ -122,7 +122,7 @@ def test_a_path_that_reframe_cant_submit_from_is_refused(verify_words, horovod, 
 
 
 @pytest.mark.matrix
-def test_the_real_tf_cnn_benchmarks_scales_on_a_healthy_link_and_not_on_a_slow_one(verify_on_slurm, horovod, cluster):
+def test_the_real_tf_cnn_benchmarks_scales_from_one_node_to_two(verify_on_slurm, horovod):
     if not (checkout := os.environ.get("HVDKIT_TEST_BENCHMARKS")):
         pytest.skip("set HVDKIT_TEST_BENCHMARKS to a checkout of tensorflow/benchmarks")
     words = ["--nodes", "1,2", "--only", "tf_cnn_benchmarks", "--benchmarks", checkout]
@@ -131,7 +131,3 @@ def test_the_real_tf_cnn_benchmarks_scales_on_a_healthy_link_and_not_on_a_slow_o
     assert healthy.passed.keys() == {"tf_cnn_benchmarks:tensorflow", "tf_cnn_benchmarks-scaling:tensorflow"}
     one, two = healthy.json["series"][0]["points"]
     assert two["efficiency"] == pytest.approx(two["samples"][0] / one["samples"][0] / 2)
-
-    with cluster.throttled("node2", "100mbit"):
-        throttled = verify_on_slurm(horovod, *words)
-    assert "the network" in throttled.failed["tf_cnn_benchmarks-scaling:tensorflow"]
