@@ -216,6 +216,7 @@ def _run(
     name: str | None,
     ignore_name_scope: bool,
     process_set: ProcessSet,
+    *,
     as_given: Any = None,
     **rest: Any,
 ) -> Any:
