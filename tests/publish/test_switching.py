@@ -102,3 +102,12 @@ def test_a_killed_switch_leaves_the_new_build_waiting(publish, prefix):
     with mock.patch("hvdkit.publish.module_folder.link_atomically", side_effect=OSError), pytest.raises(OSError):
         prefix.switch(new)
     assert prefix.waiting(old.module).build == new.build
+
+
+def test_verify_takes_the_new_builds_that_are_waiting(publish, at):
+    live = publish()
+    words = ["verify", "--all", "--new", "--local", "--only=correctness", "--set=python=false", *at]
+    assert "No module has a new build" in refusal(*words)
+    new = publish()
+    done = hvdkit(*words, "--json", check=False)
+    assert new.build in done.stdout and live.build not in done.stdout
