@@ -21,7 +21,7 @@ from typing import Any
 
 from figures import summarise, table
 from plot import plot
-from workloads import MEMORY, ONLY_PYTORCH, WORKLOADS
+from workloads import MEMORY, ONLY_PYTORCH, ONLY_TENSORFLOW, WORKLOADS
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[2]
@@ -77,7 +77,8 @@ def measure(given: argparse.Namespace, work: Path) -> Iterator[dict[str, Any]]:
             for framework, build in itertools.product(given.framework, builds):
                 print(f"Timing {framework} on {hosts} ({build})", file=sys.stderr)
                 python = [*there, "sh", "-c", '. "$0" && exec "$@"', builds[build].absolute(), *launcher, "python"]
-                chosen = [each for each in given.workload if framework == "pytorch" or each not in ONLY_PYTORCH]
+                others = ONLY_TENSORFLOW if framework == "pytorch" else ONLY_PYTORCH
+                chosen = [each for each in given.workload if each not in others]
                 settings = [framework, hosts, str(given.rounds), str(given.busy), output]
                 results = run(*python, HERE / "rank.py", *settings, *(each for each in chosen if each != MEMORY))
                 if MEMORY in chosen:

@@ -12,7 +12,7 @@ RATIOS = {
     "of_unconnected": ("unconnected", "horovod"),
     "of_lockstep": ("lockstep", "horovod"),
 }
-ADDED = "added_over_tuned"  # what Horovod adds to an unconnected step, over what tuned DDP adds
+ADDED = "added_over_tuned"  # what Horovod adds to an unconnected step, over what tuned DDP or TensorFlow's peer adds
 
 
 def with_spread(values: list[float]) -> dict[str, float]:
@@ -30,8 +30,8 @@ def summarise(workload: str, samples: dict[str, list[float]]) -> dict[str, Any]:
         for name, (first, second) in RATIOS.items()
         if first in samples and second in samples
     }
-    if "tuned" in samples:
-        rounds = zip(samples["horovod"], samples["tuned"], samples["unconnected"], strict=True)
+    if "unconnected" in samples:
+        rounds = zip(samples["horovod"], samples.get("tuned", samples["peer"]), samples["unconnected"], strict=True)
         ratios[ADDED] = with_spread([(ours - alone) / (theirs - alone) for ours, theirs, alone in rounds])
     return {"milliseconds": {name: 1000 * median(each) for name, each in samples.items()}, **ratios, "samples": samples}
 

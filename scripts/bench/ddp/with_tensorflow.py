@@ -50,6 +50,9 @@ MODELS = {
     "transformer": lambda: transformer(**TRANSFORMER),
     "convolutions": lambda: convolutions(**CONVOLUTIONS),
     "mlp": lambda: mlp(**MLP),
+    "keras-resnet": lambda: keras.applications.ResNet50(
+        weights=None, input_tensor=keras.Input((64, 64, 3), 4), classifier_activation=None
+    ),
 }
 
 

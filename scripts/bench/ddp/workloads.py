@@ -2,10 +2,11 @@
 
 MODELS = ["transformer", "convolutions", "mlp"]
 PYTORCH_MODELS = ["narrow", "wide", "resnet50", "mobilenet", "bert", "gpt2"]
+ONLY_TENSORFLOW = ["keras-resnet"]
 ALLREDUCE_BYTES = {"4KiB": 4 << 10, "64KiB": 64 << 10, "1MiB": 1 << 20, "4MiB": 4 << 20, "32MiB": 32 << 20}
 WAITING = "waiting"
 MEMORY, MEMORY_MODEL = "memory", "wide"
-WORKLOADS = [*MODELS, *PYTORCH_MODELS, *ALLREDUCE_BYTES, WAITING, MEMORY]
+WORKLOADS = [*MODELS, *PYTORCH_MODELS, *ONLY_TENSORFLOW, *ALLREDUCE_BYTES, WAITING, MEMORY]
 ONLY_PYTORCH = [*PYTORCH_MODELS, MEMORY]
 PACKAGES = {"resnet50": "torchvision", "mobilenet": "torchvision", "bert": "transformers", "gpt2": "transformers"}
 
