@@ -117,7 +117,7 @@ def test_an_environment_moves_to_the_successor_with_its_packages(again):
     old, new = again.live.result["build"], again.results[0]
     hvdkit("default", new["build"], "--force", *again.at)
     assert str(again.train) in hvdkit("remove", old, "--yes", *again.at, check=False).stderr
-    moved = hvdkit_json("extend", again.train, "--move")
+    moved = hvdkit_json("extend", again.train, "--move", "--force")
     assert (moved["build"], moved["added"]["tabulate"]) == (new["build"], "0.8.10")
     listed = hvdkit_json("list", *again.at)["builds"]
     assert [len(build["environments"]) for build in listed] == [0, 1]

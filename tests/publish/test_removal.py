@@ -1,7 +1,9 @@
 """`remove` deletes only what nothing can need, retires what something may, and refuses what something does."""
 
+import getpass
 import json
 import os
+import re
 import subprocess
 from datetime import date, timedelta
 from unittest import mock
@@ -240,3 +242,35 @@ def test_the_successor_of_a_gpu_module_has_gpus(publish, prefix):
     publish()
     retired, other = (publish(module=f"horovod/0.28.1-{name}", gpu="nccl") for name in "ab")
     assert prefix.successor(retired).build == other.build
+
+
+@pytest.fixture
+def move(superseded, prefix, at, tmp_path):
+    """Tries to move an environment whose only program is `sleep`, and gives the refusal."""
+    (environment := tmp_path / "train/bin").mkdir(parents=True)
+    (environment / "python").symlink_to("/bin/sleep")
+    record = {"build": superseded.build, "build_folder": str(superseded.folder)}
+    (environment.parent / "hvdkit.json").write_text(json.dumps(record))
+
+    stand_in(prefix, "scontrol", "true")
+
+    def move(squeue, **env):
+        (prefix.path / "site.toml").write_text('[scheduler]\nkind = "slurm"')
+        return refusal("extend", environment.parent, "--move", *at, env=stand_in(prefix, "squeue", squeue) | env)
+
+    return move
+
+
+def test_an_environment_is_not_moved_under_its_owners_jobs(move):
+    jobs = [f"41 {getpass.getuser()} RUNNING", "42 another RUNNING", f"43 {getpass.getuser()} RUNNING"]
+    told = move("; ".join(f"echo {job} 2026-01-01T00:00:00" for job in jobs), SLURM_JOB_ID="43")
+    assert re.findall(r"job (\d+)", told) == ["41"] and "--force" in told
+    assert "no controller" in move("echo no controller >&2; exit 1")
+
+
+def test_an_environment_is_not_moved_under_a_process(move, tmp_path):
+    with subprocess.Popen([tmp_path / "train/bin/python", "60"]) as running:
+        try:
+            assert f"process {running.pid}" in move("true")
+        finally:
+            running.kill()

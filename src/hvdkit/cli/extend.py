@@ -29,6 +29,7 @@ def extend(
     move: Annotated[
         bool, Option("--move", help="Make it again, with its packages, on its build's successor or on --module.")
     ] = False,
+    force: Annotated[bool, Option("--force", help="Move it even if a job or a process may be using it.")] = False,
     module: Annotated[
         str | None,
         Option("--module", metavar="MODULE", help="The build under it. Default: the one that `job` would take."),
@@ -55,6 +56,7 @@ def extend(
     from hvdkit.install.extend.folder import check_folder
     from hvdkit.install.extend.kernel import register_kernel
     from hvdkit.install.sources import Sources
+    from hvdkit.jobs.demand import who_may_use
     from hvdkit.journal import Journal
     from hvdkit.site.folders import Folders
     from hvdkit.site.model import Site
@@ -66,6 +68,9 @@ def extend(
     found_site, manifest = (_build_to_move_to if move else _build_to_extend)(folder, site, prefix, module)
     if folder.resolve().is_relative_to(manifest.folder.parent):
         raise InputError(f"{folder} is among the prefix's builds, which never change. Name a folder of your own.")
+    if move and not force and (users := who_may_use(folder, found_site)):
+        advice = "Moving replaces its packages. Wait for those to end, or add --force if they don't use it."
+        raise InputError("\n".join([f"{folder} may be in use:", *(f"  {user}" for user in users), advice]))
     cache = Folders.choose(Site(), cache=cache_dir).cache  # the site file's cache is the admin's
     journal = Journal(cache / "logs" / f"extend-{os.getpid()}.log")
     added = extend(folder, manifest, arguments, Sources(cache, found_site.mirrors), journal, move)

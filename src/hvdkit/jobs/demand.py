@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from hvdkit.errors import InputError
+from hvdkit.process import user_name
 from hvdkit.publish.build_folders import Build
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.prefix import Prefix
@@ -107,6 +108,19 @@ class Census:
         return names
 
 
+def who_may_use(environment: Path, site: Site) -> list[str]:
+    """Any job of this user's may: it can have inherited the environment from a shell, which leaves no record."""
+    scheduler, owner = scheduler_of(site), user_name(os.getuid())
+    this_job = _job_number(os.environ.get(scheduler.job_variable or "", ""))
+    processes = _running_from(environment, _processes())
+    try:
+        jobs = scheduler.active_jobs().jobs
+    except InputError as error:
+        return [*processes, str(error)]
+    own = [job for job in jobs if job.owner == owner and _job_number(job.id) != this_job]
+    return [*processes, *(f"your job {job.id} ({job.state})" for job in own[:5])]
+
+
 def _add_environments(demand: Demand, environments: list[Extension]) -> None:
     for each in environments:
         described = f"the environment {str(each.folder)!r} of {each.user}"
@@ -119,8 +133,7 @@ def _add_environments(demand: Demand, environments: list[Extension]) -> None:
 def _add_what_runs_from_it(
     demand: Demand, folder: Path, processes: dict[str, list[str]], other_builds: list[Manifest]
 ) -> None:
-    inside = [process for process, paths in processes.items() if any(f"{folder}/" in f"{path}/" for path in paths)]
-    demand.needs += [f"{process} on this host runs from it" for process in inside[:3]]
+    demand.needs += _running_from(folder, processes)
     demand.needs += [
         f"{other.build} was built on its Python"
         for other in other_builds
@@ -128,14 +141,20 @@ def _add_what_runs_from_it(
     ]
 
 
+def _running_from(folder: Path, processes: dict[str, list[str]]) -> list[str]:
+    inside = [process for process, paths in processes.items() if any(f"{folder}/" in f"{path}/" for path in paths)]
+    return [f"{process} on this host runs from it" for process in inside[:3]]
+
+
 def _processes() -> dict[str, list[str]]:
-    """The program and the loaded build of each process that this user may look at, but for hvdkit's own line."""
+    """The program, build and environment of each process that this user may look at, but for hvdkit's own line."""
     own = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
     found = {}
     for process in psutil.process_iter(["name", "username", "exe", "cmdline", "environ"]):
         facts = process.info
         if process.pid not in own:
-            paths = [facts["exe"], *(facts["cmdline"] or [])[:1], (facts["environ"] or {}).get("HVDKIT_BUILD")]
+            variables = facts["environ"] or {}
+            paths = [facts["exe"], *(facts["cmdline"] or [])[:1], *map(variables.get, ("HVDKIT_BUILD", "VIRTUAL_ENV"))]
             found[f"process {process.pid} ({facts['name']}) of {facts['username']}"] = [*filter(None, paths)]
     return found
 
