@@ -14,19 +14,20 @@ class Fabric:
 
 
 _LIBFABRIC = r"(.*Libfabric|OFI) over "
-# NCCL's own transport, then the names that HPC-X's plug-in gives itself.
-_VERBS = rf"IB.*|NCCL RDMA Plugin.*|UCX.*|{_LIBFABRIC}(verbs|mlx|ucx|psm3).*"
+# Vendors name their plug-ins freely (IBext, SPCX, UCX, gIB), so any name passes but libfabric's for another fabric.
+# One that runs over TCP is caught by the bytes on the ranks' sockets.
+_VERBS = rf"(?!{_LIBFABRIC}).*|{_LIBFABRIC}(verbs|mlx|ucx|psm3).*"
 
 # The first row that matches counts: `RoCE 100GbE` is RDMA, but `IP over InfiniBand` is not.
 FABRICS = (
     Fabric(r"ipoib|\b(ip|tcp) over\b", bypasses_tcp=False),
-    Fabric(r"infiniband|\bib(\b|\d)|\b[qfehnx]dr(\b|\d)|roce|iwarp|slingshot\W?10", nccl_networks=_VERBS),
+    Fabric(r"infiniband|\b(ib|[qfehnx]dr)(\b|\d)|roce|iwarp|spectrum\W?x|slingshot\W?10\b", nccl_networks=_VERBS),
     Fabric(r"slingshot|\bcxi\b", nccl_networks=f"{_LIBFABRIC}(cxi|lnx|verbs).*"),
     Fabric(r"\befa(v?\d)?\b", nccl_networks=f"{_LIBFABRIC}efa.*"),
     Fabric(r"\bofi\b|libfabric", nccl_networks=f"{_LIBFABRIC}.*"),
-    Fabric(r"rdma"),
+    Fabric(r"rdma|ultra\W?ethernet|omni\W?path"),
     Fabric(r"tcp|socket|ethernet|eth\d*\b|g(b|ig)?e\b", bypasses_tcp=False),
-    Fabric(r""),  # any other name, such as Omni-Path, need only avoid sockets
+    Fabric(r""),  # any other name, such as BXI, need only avoid sockets
 )
 _ONLY_A_SPEED = re.compile(r"(\d+ ?x ?)?[\d.]+ ?([mgt](b|bits?)?(/s|ps)?)?", re.IGNORECASE)
 
