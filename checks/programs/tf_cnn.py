@@ -16,6 +16,7 @@ from .evidence import collecting
 
 def main() -> None:
     os.environ["TF_USE_LEGACY_KERAS"] = "1"
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or TensorFlow leaves NCCL next to no memory
     sys.dont_write_bytecode = True  # don't write __pycache__ into the user's checkout
     with collecting() as evidence:
         evidence.stage("running tf_cnn_benchmarks", watched=False)

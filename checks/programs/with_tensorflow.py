@@ -19,6 +19,8 @@ class Framework:
         if index is not None and index >= len(gpus):
             raise RuntimeError(f"TensorFlow sees {len(gpus)} GPUs, and this rank needs number {index}")
         tf.config.set_visible_devices([] if index is None else [gpus[index]], "GPU")
+        for gpu in gpus:  # or TensorFlow takes nearly all of the memory before NCCL has any
+            tf.config.experimental.set_memory_growth(gpu, True)
 
     def on_gpu(self, tensor: Any) -> bool:
         return "GPU" in tensor.backing_device
