@@ -21,7 +21,9 @@ def answers(tmp_path, monkeypatch):
     return lambda texts: monkeypatch.setenv("PATH", stand_in_commands(tmp_path / "bin", {"scontrol": "", **texts}))
 
 
-@pytest.mark.parametrize(("state", "active"), [("PENDING", True), ("COMPLETING", True), ("TIMEOUT", False)])
+@pytest.mark.parametrize(
+    ("state", "active"), [("PENDING", True), ("EXPEDITING", True), ("COMPLETING", True), ("TIMEOUT", False)]
+)
 def test_a_job_is_active_until_it_has_left_its_nodes(answers, state, active):
     answers({"scontrol": scontrol_job(JobState=state)})
     assert read_jobs("slurm", "7")[0].is_active is active
@@ -66,6 +68,9 @@ def test_an_older_job_with_the_same_id_is_no_earlier_attempt(answers):
         ({"SubmitLine": "sbatch gone.sh", "JobID": "5_2"}, ["slurm-5_2.out"]),
         ({"SubmitLine": "sbatch train.sh", "StdOut": "stored-%j"}, ["stored-7"]),
         ({"SubmitLine": "salloc -N2"}, []),
+        ({"StdOut": "%b/%2b-%a", "JobID": "5_123"}, ["3/03-123"]),
+        ({"StdOut": "%b"}, ["4"]),
+        ({"StdOut": "%S.%r", "SLUID": "s8FXJCCS3F9Z00"}, ["s8FXJCCS3F9Z00.0"]),
     ],
 )
 def test_the_output_files_of_a_job_that_only_accounting_knows(answers, tmp_path, row, names):
@@ -105,3 +110,8 @@ def test_only_an_id_reaches_the_scheduler(scheduler, job_id):
 def test_which_steps_count_as_failed(answers, state, name, step_state, counts):
     answers(sacct({"State": state}, {"JobID": "7.0", "JobName": name, "State": step_state}))
     assert bool(read_jobs("slurm", "7")[0].last.failed_steps) == counts
+
+
+def test_the_log_of_a_requeued_job_may_be_named_for_its_attempt(answers):
+    answers(sacct({"State": "REQUEUED"}, {"StdOut": "try-%2r"}))
+    assert read_jobs("slurm", "7")[0].output_files == [Path("/w/try-01")]

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from hvdkit.site.draft import draft_scheduler
 from hvdkit.site.model import Site
+from hvdkit.site.schedulers.find import scheduler_named
+from hvdkit.verify.submitted_jobs import SubmittedJobs
 from support.commands import hvdkit, refusal
 from support.machine import write_program
 from support.schedulers import slurm_answers, slurm_node, stand_in_commands
@@ -248,3 +250,17 @@ def test_any_answer_gives_a_draft_that_loads(tmp_path, monkeypatch):
 def test_a_bad_request_in_the_site_file_is_refused(tmp_path, line, said):
     (tmp_path / "site.toml").write_text(f"[partition.p]\n{line}\n")
     assert said in refusal("plan", "--site", tmp_path / "site.toml")
+
+
+@pytest.mark.parametrize("variable", ["SINFO_PARTITION", "SQUEUE_USERS", "SCANCEL_PARTITION", "SACCT_FEDERATION"])
+def test_a_users_filters_for_slurms_commands_reach_none_that_hvdkit_runs(tmp_path, monkeypatch, variable):
+    for command in ("sinfo", "squeue", "scancel", "sacct", "scontrol"):
+        write_program(tmp_path / command, f'echo "{command}:${variable}" >> {tmp_path}/seen')
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv(variable, "mine")
+    slurm = scheduler_named("slurm")
+    slurm.survey(), slurm.node_states(None), slurm.reframe_backend(), slurm.active_jobs()
+    submitted = SubmittedJobs(tmp_path, slurm)
+    submitted.note("7", is_local=False)
+    submitted.cancel()
+    assert set((tmp_path / "seen").read_text().split()) == {"sinfo:", "squeue:", "scancel:", "sacct:", "scontrol:"}

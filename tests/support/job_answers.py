@@ -24,6 +24,7 @@ _ACCOUNTED = {
     "FailedNode": "",
     "StdOut": "",
     "StdErr": "",
+    "SLUID": "",
 }
 
 

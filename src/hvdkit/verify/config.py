@@ -13,29 +13,6 @@ from hvdkit.verify.submitted_jobs import SubmittedJobs
 _ENGINES = {"pyspark": "spark", "ray": "ray"}  # a package, and the feature that turns its checks on
 _NOT_A_USE = "export HVDKIT_USAGE=off"  # or a nightly run would make every build look used
 
-# A job that is pending for one of these reasons would wait for ever. ReqNodeNotAvail and PartitionDown aren't among
-# them: a job has those before and during maintenance, and runs afterwards. `max_pending` ends a wait that is too long.
-_HOPELESS_REASONS = [
-    *("PartitionConfig", "PartitionInactive", "PartitionNodeLimit", "PartitionTimeLimit", "MaxMemPerLimit"),
-    *("AccountNotAllowed", "QOSNotAllowed", "QOSMinCpuNotSatisfied", "QOSMinGRES", "QOSMinNode"),
-    *(f"{whose}Max{what}PerJobLimit" for whose in ("QOS", "Assoc") for what in ("WallDuration", "Node", "Cpu")),
-    *("QOSMaxMemoryPerJob", "QOSMaxMemoryPerNode", "AssocMaxMemPerJob", "AssocMaxMemPerNode"),
-    *("QOSMaxCpuPerNode", "QOSMaxGRESPerJob", "QOSMaxGRESPerNode"),
-    *("AssocMaxCpuPerNode", "AssocMaxGRESPerJob", "AssocMaxGRESPerNode"),
-]
-
-# ReFrame hides every SBATCH_ variable from sbatch. These say who pays and where a job may run, not what it looks
-# like, so they are let through. Each would override its option, so it passes only where the site file gives none.
-_SBATCH_OPTIONS = {
-    "SBATCH_ACCOUNT": "--account|-A",
-    "SBATCH_QOS": "--qos|-q",
-    "SBATCH_PARTITION": "--partition|-p",
-    "SBATCH_CONSTRAINT": "--constraint|-C",
-    "SBATCH_RESERVATION": "--reservation",
-    "SBATCH_WCKEY": "--wckey",
-    "SBATCH_NETWORK": "--network",
-}
-
 
 def partition_id(name: str) -> str:
     """A name that ReFrame takes. It must be the same in every run, because ReFrame compares runs by it."""
@@ -87,16 +64,7 @@ def _partition(
         "max_jobs": max_jobs if job.submitting else 1,
         # Not `modules` and `env_vars`: ReFrame would expand the values, and load the module into itself.
         "prepare_cmds": [submitted.first_command, _NOT_A_USE, setup],
-        "sched_options": _backend_options(job),
+        "sched_options": job.scheduler.reframe_options(job.directives),
         "processor": {"num_cpus": 1},  # only stops ReFrame from probing this host, which may be a login node
         "extras": {"horovod": facts | {"launcher": as_shell_line(job.launcher)}},
     }
-
-
-def _backend_options(job: Job) -> dict[str, Any]:
-    unstated = [
-        variable
-        for variable, option in _SBATCH_OPTIONS.items()
-        if not any(re.match(option, line) for line in job.directives)
-    ]
-    return {"use_nodes_option": True, "slurm_job_cancel_reasons": _HOPELESS_REASONS, "slurm_envvar_whitelist": unstated}

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import re
 import shlex
 import shutil
 import tempfile
@@ -24,11 +23,6 @@ from hvdkit.verify.config import partition_id, reframe_config
 from hvdkit.verify.reframe_process import run_to_its_end
 from hvdkit.verify.reframe_records import keep_report, recording_options
 from hvdkit.verify.submitted_jobs import SubmittedJobs
-
-# The user's own settings for these would change what ReFrame does, or hide its jobs from it.
-_NOT_INHERITED = ("RFM_", "SQUEUE_", "SACCT_", "SCANCEL_")
-# If hvdkit itself runs in a job, these describe that job, and would mislead srun in the jobs that it submits.
-_ALLOCATION = re.compile(r"SLURM_(?!CONF|CLUSTERS|JWT).*")
 
 
 def run_reframe(
@@ -62,11 +56,10 @@ def run_reframe(
             *(recording_options(build, records, working_folder) if records else []),
         ]
         fixed = ["--system=site", f"--prefix={working_folder}", "--keep-stage-files", "--nocolor"]
-        env = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+        inherited = jobs[0].scheduler.variables_for_submitting(os.environ)
+        env = {name: value for name, value in inherited.items() if not name.startswith("RFM_")}
         if not jobs[0].submitting:
             fixed.append("--exec-policy=serial")  # or checks would slow each other
-        elif "SLURM_JOB_ID" in env:
-            env = {name: value for name, value in env.items() if not _ALLOCATION.fullmatch(name)}
         label = None if "--dry-run" in options else label  # there, ReFrame says OK for each script that it wrote
         code = run_to_its_end([*files, *fixed, *settings, *options], submitted, folder / "reframe.out", env, label)
         if records:

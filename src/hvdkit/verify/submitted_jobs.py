@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from hvdkit.process import capture, kill_tree
+from hvdkit.process import kill_tree
 from hvdkit.site.schedulers.scheduler import Scheduler
 
 _LISTS = {True: "local-jobs.txt", False: "submitted-jobs.txt"}
@@ -35,9 +35,7 @@ class SubmittedJobs:
         with contextlib.suppress(OSError):  # a full disk must not keep the jobs running
             (self.folder / _MARK).touch()
         if self.scheduler.submit:
-            ids = {*self._noted(is_local=False), *(self.scheduler.jobs_started_in(self.folder) or ())}
-            if ids:
-                capture([self.scheduler.submit.cancel, *ids])
+            self.scheduler.cancel({*self._noted(is_local=False), *(self.scheduler.jobs_started_in(self.folder) or ())})
         # A local job is a session, whose ranks may outlive its first process. Their folder shows that it is still ours.
         sessions = set(map(int, self._noted(is_local=True)))
         for process in psutil.process_iter() if sessions else ():

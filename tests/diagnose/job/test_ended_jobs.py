@@ -73,6 +73,23 @@ def test_attempts_in_one_file_are_read_apart(explain):
     assert (earlier.kind, earlier.severity, earlier.cause[:15]) == ("preempted", "warning", "Attempt 1 of 2:")
 
 
+@pytest.mark.parametrize(
+    "start", ["0: slurmstepd: ", "0: [2026-03-01T10:00:00.101] ", " 12: ", "[2026-03-01T10:00:00] "]
+)
+def test_the_last_attempt_does_not_inherit_the_line_that_stopped_the_step_before(explain, start):
+    step = f"{start}error: *** STEP 7.0 ON n1 CANCELLED AT 2026-03-01T10:00:00 DUE TO PREEMPTION ***\n"
+    output = STOPPED.format(why="DUE TO PREEMPTION ") + step + "srun: error: n1: task 0: Exited with exit code 3\n"
+    own, earlier = explain(output, "failed", {"exit_code": 3}, restarts=1)
+    assert earlier.kind == "preempted"
+    assert "PREEMPTION" not in own.evidence
+
+
+def test_a_ranks_own_error_at_the_start_of_an_attempt_is_not_the_schedulers(explain):
+    output = STOPPED.format(why="DUE TO PREEMPTION ") + "1: error: libmpi.so.40: cannot open shared object file\n"
+    own, _ = explain(output, "failed", restarts=1)
+    assert own.line == 3
+
+
 def test_the_schedulers_line_is_quoted_without_the_progress_bar_before_it(explain):
     bar = "".join(f"\r{percent}%|###|" for percent in range(50))
     [found] = explain(f"{bar}\rsrun: error: n2: task 1: Killed\n", "failed")

@@ -19,7 +19,10 @@ _BLOCK_BYTES = 1 << 20
 _JOB_ENDS = re.compile(rb"\*\*\* JOB \S+ ON \S+ CANCELLED AT|=>> PBS: job killed")
 _CANCELLED_AT = re.compile(rb"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT ([\dT:-]+)")
 _SAME_MOMENT = timedelta(seconds=2)  # each node writes its own line, by its own clock
-_FROM_THE_SCHEDULER = re.compile(rb"(\[[\dT:.-]+\] )?(srun|slurmstepd[\w.-]*|error): |=>> PBS: | *\d+: slurmstepd")
+_FROM_THE_SCHEDULER = re.compile(
+    rb"(\[[\dT:.-]+\] )?(srun|slurmstepd[\w.-]*|error): |=>> PBS: "
+    rb"| *\d+: (slurmstepd|\[[\dT:.-]+\] (error: |slurmstepd)|error: \*\*\* )"  # a rank's own `error:` has a label too
+)
 _RANK_ENDED = re.compile(
     rb"srun: error: (?P<node>\S+): tasks? (?P<ranks>[\d,-]+): (?P<how>[A-Z][\w ]+)"
     rb"|rank (?P<mpi_rank>\d+) with PID \d+ on node (?P<mpi_node>\S+) exited on\s+signal \d+ \((?P<mpi_how>[\w ]+)"

@@ -5,10 +5,11 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import Literal
 
 from hvdkit.errors import InputError
-from hvdkit.process import capture
+from hvdkit.process import Environ, capture
 
 State = Literal[
     "pending",
@@ -30,6 +31,7 @@ PROFILE_FOLDER_PREFIX = "hvdkit-profile-"  # in the job's folder, and followed b
 WATCHING_STEP_NAME = "hvdkit-explain"  # of the step in which `explain --job` looks at a Slurm job's ranks
 
 _ANSWER_TIMEOUT_SECONDS = 20
+_FILTERS = ("SQUEUE_", "SINFO_", "SACCT_", "SCANCEL_")
 _MIB_PER_UNIT = {"": 2**-20, "k": 2**-10, "m": 1, "g": 2**10, "t": 2**20, "p": 2**30}
 
 
@@ -73,6 +75,7 @@ class JobRecord:
     memory_limit_mib: int | None = None  # of the whole job
     folder: Path | None = None  # where it was submitted, or told to run
     output_files: list[Path] = field(default_factory=list)
+    unique_id: str = ""  # Slurm's SLUID, which a log may be named after
 
     @property
     def is_active(self) -> bool:
@@ -96,11 +99,18 @@ class ActiveJobs:
     hidden_by: str | None = None  # why there may be more
 
 
+def without_filters(env: Environ) -> dict[str, str]:
+    """A user's settings for a scheduler's commands would leave jobs and nodes out without a word."""
+    return {name: value for name, value in env.items() if not name.startswith(_FILTERS)}
+
+
+def scheduler_command(*command: str) -> CompletedProcess[str]:
+    return capture(command, without_filters(os.environ) | {"SLURM_TIME_FORMAT": "standard"}, _ANSWER_TIMEOUT_SECONDS)
+
+
 def scheduler_answer(*command: str, unknown: str | None = None) -> str:
     """What the command prints; nothing if its error matches the pattern `unknown`."""
-    # These variables are the user's own filters, which would leave jobs out without a word.
-    unfiltered = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SINFO_"))}
-    done = capture(command, unfiltered | {"SLURM_TIME_FORMAT": "standard"}, _ANSWER_TIMEOUT_SECONDS)
+    done = scheduler_command(*command)
     if not done.returncode:
         return done.stdout
     if unknown and re.search(unknown, done.stderr):

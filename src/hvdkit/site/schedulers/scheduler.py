@@ -2,15 +2,15 @@
 
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from hvdkit.errors import InputError
-from hvdkit.process import capture
-from hvdkit.site.schedulers.job_record import ActiveJob, ActiveJobs, Attempt, JobRecord
+from hvdkit.process import Environ, capture
+from hvdkit.site.schedulers.job_record import ActiveJob, ActiveJobs, Attempt, JobRecord, scheduler_command
 from hvdkit.site.schedulers.survey import Allocation, Availability, NodeState, Survey, whole_number
 from hvdkit.site.schedulers.table import LOCAL, SchedulerRow
 
@@ -45,6 +45,18 @@ class Scheduler(SchedulerRow):
 
     def reframe_backend(self) -> str:
         return self.reframe if self.submit else "local"
+
+    def reframe_options(self, directives: list[str]) -> dict[str, Any]:
+        """ReFrame's `sched_options`, for jobs that have these directives."""
+        return {}
+
+    def variables_for_submitting(self, env: Environ) -> dict[str, str]:
+        """Without those that would hide new jobs from their submitter, or describe another job to them."""
+        return dict(env)
+
+    def cancel(self, job_ids: Collection[str]) -> None:
+        if self.submit and job_ids:
+            scheduler_command(self.submit.cancel, *job_ids)
 
     def jobs_started_in(self, folder: Path) -> list[str] | None:
         """This user's unfinished jobs from below that folder, where that can be asked. None if there is no answer."""

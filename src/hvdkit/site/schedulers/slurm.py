@@ -9,11 +9,12 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from subprocess import CompletedProcess
+from typing import Any
 
 from ClusterShell.NodeSet import NodeSet
 
 from hvdkit.errors import InputError
-from hvdkit.process import capture, user_name
+from hvdkit.process import Environ, capture, user_name
 from hvdkit.site.schedulers.job_record import (
     WATCHING_STEP_NAME,
     ActiveJob,
@@ -21,7 +22,9 @@ from hvdkit.site.schedulers.job_record import (
     Attempt,
     JobRecord,
     scheduler_answer,
+    scheduler_command,
     timestamp,
+    without_filters,
 )
 from hvdkit.site.schedulers.scheduler import CommandFor, Scheduler
 from hvdkit.site.schedulers.slurm_job import slurm_jobs
@@ -33,6 +36,29 @@ _LIBRARY_FOLDERS = ("lib64", "lib", "lib/*-linux-gnu", "lib64/slurm*", "lib/slur
 _SETTINGS = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 # The controller ends a node's jobs as it marks the node down, but requeues them only once their processes have gone.
 _SECONDS_UNTIL_THE_END = range(-2, 61)
+
+# A job that is pending for one of these reasons would wait for ever. ReqNodeNotAvail and PartitionDown aren't among
+# them: a job has those before and during maintenance, and runs afterwards. `max_pending` ends a wait that is too long.
+_HOPELESS_REASONS = [
+    *("PartitionConfig", "PartitionInactive", "PartitionNodeLimit", "PartitionTimeLimit", "MaxMemPerLimit"),
+    *("AccountNotAllowed", "QOSNotAllowed", "QOSMinCpuNotSatisfied", "QOSMinGRES", "QOSMinNode"),
+    *(f"{whose}Max{what}PerJobLimit" for whose in ("QOS", "Assoc") for what in ("WallDuration", "Node", "Cpu")),
+    *("QOSMaxMemoryPerJob", "QOSMaxMemoryPerNode", "AssocMaxMemPerJob", "AssocMaxMemPerNode"),
+    *("QOSMaxCpuPerNode", "QOSMaxGRESPerJob", "QOSMaxGRESPerNode"),
+    *("AssocMaxCpuPerNode", "AssocMaxGRESPerJob", "AssocMaxGRESPerNode"),
+]
+
+# ReFrame hides every SBATCH_ variable from sbatch. These say who pays and where a job may run, not what it looks
+# like, so they are let through. Each would override its option, so it passes only where the site file gives none.
+_SBATCH_OPTIONS = {
+    "SBATCH_ACCOUNT": "--account|-A",
+    "SBATCH_QOS": "--qos|-q",
+    "SBATCH_PARTITION": "--partition|-p",
+    "SBATCH_CONSTRAINT": "--constraint|-C",
+    "SBATCH_RESERVATION": "--reservation",
+    "SBATCH_WCKEY": "--wckey",
+    "SBATCH_NETWORK": "--network",
+}
 
 
 class Slurm(Scheduler):
@@ -47,13 +73,25 @@ class Slurm(Scheduler):
 
     def node_states(self, queue: str | None) -> dict[str, NodeState]:
         partition = [f"--partition={queue}"] if queue else []
-        lines = capture(["sinfo", "--noheader", "--Node", "--format=%N|%T|%E", *partition]).stdout.splitlines()
-        rows = (line.split("|", 2) for line in lines if line.count("|") >= 2)
+        lines = scheduler_command("sinfo", "--noheader", "--Node", "--format=%N|%T|%E", *partition).stdout
+        rows = (line.split("|", 2) for line in lines.splitlines() if line.count("|") >= 2)
         return {node: NodeState(state, reason) for node, state, reason in rows}
 
     def reframe_backend(self) -> str:
         """ReFrame's `slurm` asks sacct, and without accounting fails while printing PASSED."""
-        return "squeue" if capture(["sacct", "--noheader", "--jobs=1"], timeout=20).returncode else "slurm"
+        return "squeue" if scheduler_command("sacct", "--noheader", "--jobs=1").returncode else "slurm"
+
+    def reframe_options(self, directives: list[str]) -> dict[str, Any]:
+        options = _SBATCH_OPTIONS.items()
+        unstated = [name for name, option in options if not any(re.match(option, line) for line in directives)]
+        return {
+            "use_nodes_option": True,
+            "slurm_job_cancel_reasons": _HOPELESS_REASONS,
+            "slurm_envvar_whitelist": unstated,
+        }
+
+    def variables_for_submitting(self, env: Environ) -> dict[str, str]:
+        return without_filters(_outside_any_job(env) if self.job_variable in env else env)
 
     def jobs_started_in(self, folder: Path) -> list[str] | None:
         try:
@@ -110,8 +148,12 @@ class Slurm(Scheduler):
         # The step asks for nothing that the ranks hold, and a node that fails or ends early doesn't end the others.
         step = [f"--jobid={job.id_in_job}", f"--job-name={WATCHING_STEP_NAME}", *size, "--overlap", "--mem=0"]
         step += ["--gres=none", "--cpu-bind=none", "--mpi=none", "--no-kill", "--kill-on-bad-exit=0", "--wait=0"]
-        env = {k: v for k, v in os.environ.items() if k in _SETTINGS or not k.startswith(("SLURM_", "SRUN_"))}
+        env = _outside_any_job(os.environ)
         return [capture(["srun", *step, "--immediate=15", "--chdir=/", *command_for("")], env, timeout)]
+
+
+def _outside_any_job(env: Environ) -> dict[str, str]:
+    return {name: env[name] for name in env if name in _SETTINGS or not name.startswith(("SLURM_", "SRUN_"))}
 
 
 def _configuration() -> str:

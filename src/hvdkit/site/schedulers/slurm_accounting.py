@@ -18,15 +18,15 @@ from hvdkit.site.schedulers.slurm_output import output_files
 
 Row = dict[str, str]
 
-# Older versions of Slurm lack some of the last four.
+# Older versions of Slurm lack some of the last five.
 _COLUMNS = (
     *("JobID", "JobIDRaw", "JobName", "User", "State", "ExitCode", "Reason", "NodeList", "Submit", "Start", "End"),
     *("Elapsed", "Timelimit", "ReqTRES", "AllocTRES", "MaxRSS", "WorkDir"),
-    *("SubmitLine", "FailedNode", "StdOut", "StdErr"),
+    *("SubmitLine", "FailedNode", "StdOut", "StdErr", "SLUID"),
 )
 _SEPARATOR = "\x1f"  # names and command lines may contain sacct's usual `|`, and newlines
 _STATES: dict[State, str] = {
-    "pending": "PENDING CONFIGURING REQUEUE_FED REQUEUE_HOLD RESV_DEL_HOLD SPECIAL_EXIT",
+    "pending": "PENDING CONFIGURING EXPEDITING REQUEUE_FED REQUEUE_HOLD RESV_DEL_HOLD SPECIAL_EXIT",
     "running": "RUNNING RESIZING SIGNALING",
     "suspended": "SUSPENDED STOPPED",
     "ending": "COMPLETING STAGE_OUT",
@@ -87,6 +87,7 @@ def _record(name: str, runs: list[list[Row]]) -> JobRecord:
         time_limit_seconds=duration_seconds(row["Timelimit"]),
         memory_limit_mib=memory_in(row["AllocTRES"] or row["ReqTRES"]),
         folder=Path(row["WorkDir"]) if row.get("WorkDir") else None,
+        unique_id=row.get("SLUID", ""),
     )
     return replace(job, output_files=output_files(job, row.get("StdOut"), row.get("StdErr"), row.get("SubmitLine", "")))
 

@@ -30,11 +30,14 @@ def expand_pattern(name: str, job: JobRecord) -> Path:
     values = {
         "A": array,
         "a": index or _NO_ARRAY_INDEX,
+        "b": (index or _NO_ARRAY_INDEX)[-1],
         "j": job.id_in_job,
         "J": job.id_in_job,
         "n": "0",
         "t": "0",
         "N": next(iter(NodeSet(job.last.nodes)), ""),
+        "r": str(job.restarts),
+        "S": job.unique_id or "%S",
         "s": "batch",
         "u": job.owner,
         "x": job.name,
@@ -43,9 +46,9 @@ def expand_pattern(name: str, job: JobRecord) -> Path:
 
     def value(code: re.Match[str]) -> str:
         width, letter = code.groups()
-        return values[letter].zfill(min(int(width or 0), 10)) if letter in "AajJnt" else values[letter]
+        return values[letter].zfill(min(int(width or 0), 10)) if letter in "AabjJnrt" else values[letter]
 
-    text = name.replace("\\", "") if "\\" in name else re.sub(r"%(\d{0,4})([AajJNnstux%])", value, name)
+    text = name.replace("\\", "") if "\\" in name else re.sub(r"%(\d{0,4})([AabjJNnrSstux%])", value, name)
     return (job.folder or Path()) / text
 
 

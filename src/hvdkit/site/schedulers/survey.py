@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hvdkit.process import capture
+from hvdkit.site.schedulers.job_record import scheduler_command
 from hvdkit.text import whole_words
 
 _IN_SERVICE = ("idle", "alloc", "mix", "comp", "plan", "reserved")
@@ -54,7 +54,7 @@ class Survey:
 
     def ask(self, *command: str) -> str:
         """What the command prints. If it fails, a note says so."""
-        done = capture(command, timeout=20)
+        done = scheduler_command(*command)
         if done.returncode:
             reason = done.stderr.strip().splitlines()[-1:] or [f"exit code {done.returncode}"]
             self.notes.append(f"`{' '.join(command)}` failed, so the partitions may be incomplete: {reason[0]}")
