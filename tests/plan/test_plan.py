@@ -4,7 +4,7 @@ import pytest
 
 from hvdkit.install.routes.route import job_count
 from support.commands import hvdkit, hvdkit_json, refusal
-from support.machine import module_env, stand_in_compiler, stand_in_cuda, stand_in_library, write_module
+from support.machine import module_env, stand_in_compiler, stand_in_cuda, stand_in_library, write_module, write_program
 
 GPU = ["tensorflow-cuda12", "--cuda-arch", "sm_80,9.0"]
 
@@ -41,6 +41,42 @@ def test_gloo_is_built_for_a_stack_that_asks(tmp_path):
     plan = hvdkit_json("plan", stack(tmp_path, "pytorch-cpu", extra="variables: {HOROVOD_WITH_GLOO: 1, A: 3.10}"))
     assert "HOROVOD_WITHOUT_GLOO" not in plan["build_env"]
     assert plan["run_env"]["A"] == "3.10"
+
+
+@pytest.mark.parametrize(
+    ("listed", "variables", "gloo"),
+    [
+        ('pip: [horovod, "ray[default]"]', "", True),
+        ("ray-default", "", True),
+        ("pyspark", "", True),
+        ("pip: [raylib]", "", False),
+        ("pip: [ray]", "HOROVOD_WITH_GLOO: 0", False),
+        ("pip: [ray]", "HOROVOD_WITHOUT_GLOO: 1", False),
+    ],
+)
+def test_gloo_is_built_beside_ray_or_spark_unless_the_file_says_no(tmp_path, listed, variables, gloo):
+    plan = hvdkit_json("plan", stack(tmp_path, "pytorch-cpu", listed, extra=f"variables: {{{variables}}}"))
+    assert plan["environment"]["gloo"] is gloo
+
+
+@pytest.mark.parametrize("words", [["pytorch"], ["tensorflow-cuda12", "--gpu", "none"]], ids=" ".join)
+@pytest.mark.parametrize("option", ["--cuda-arch=90", "--cuda=/usr", "--nccl=/usr"])
+def test_an_option_for_gpus_that_a_cpu_build_ignores_is_warned_of(words, option):
+    (warning,) = hvdkit_json("plan", *words, option)["warnings"]
+    assert warning.startswith(f"{option.partition('=')[0]} has no effect")
+
+
+def test_the_sites_gpus_are_no_cause_for_a_warning(tmp_path):
+    assert hvdkit_json("plan", "pytorch", *site(tmp_path, "cuda.arch = 90"))["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("macros", "kind"),
+    [("-D__NVCOMPILER_MAJOR__=25 -D__NVCOMPILER_MINOR__=3", "nvhpc 25.3"), ("-D__INTEL_COMPILER=2021", "intel 2021")],
+)
+def test_a_compiler_that_poses_as_gcc_is_named_and_warned_of(tmp_path, macros, kind):
+    plan = hvdkit_json("plan", env={"CXX": write_program(tmp_path / "CC", f'exec g++ {macros} "$@"')})
+    assert plan["warnings"] == [f"{kind} has not been tested; trying it."]
 
 
 def test_the_site_adds_and_overrides_variables(tmp_path):

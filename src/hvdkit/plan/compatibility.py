@@ -101,9 +101,9 @@ def _transport_problems(target: Target, environment: Environment, nccl: Nccl | N
     elif nccl is None:
         major = target.cuda.version.partition(".")[0] if target.cuda else ""
         yield f"No NCCL found. Install nvidia-nccl-cu{major} beside the framework, or name the site's with --nccl."
-    elif environment.nccl and older(nccl.version, ".".join(environment.nccl.version.split(".")[:2])):
+    elif target.nccl and older(nccl.version, ".".join(environment.oldest_nccl.split(".")[:2])):
         yield (
-            f"The site's NCCL {nccl.version} is older than the {environment.nccl.version} that the framework has, "
+            f"The site's NCCL {nccl.version} is older than the {environment.oldest_nccl} that the framework needs, "
             "and a process loads only one NCCL. Name a newer one, or leave it to the framework's."
         )
     elif any(older(nccl.version, fixed) and not older(nccl.version, first) for first, fixed in _CORRUPTING_NCCLS):

@@ -7,12 +7,12 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.plan.stack_cuda import cuda_of_stack
 from hvdkit.plan.stack_packages import examine_stack
-from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter, cuda_release
+from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter, cuda_release, oldest_nccl
 from hvdkit.probe.toolchain import Nccl, probe_nccl
 from hvdkit.record import Record
 from hvdkit.settings import Setting
 from hvdkit.spec.options import GpuMode
-from hvdkit.spec.stack import Stack, module_word
+from hvdkit.spec.stack import Stack, module_word, needs_gloo
 
 
 class Environment(Record):
@@ -23,6 +23,7 @@ class Environment(Record):
     frameworks: dict[str, str]  # "tensorflow" or "pytorch" → version
     cuda: dict[str, str] = {}  # framework → its CUDA release, for those built with one
     nccl: Nccl | None = None  # the one that the frameworks load
+    oldest_nccl: str = ""  # that they accept
     gloo: bool = False
     mpi4py: bool = False
     variables: dict[str, str] = {}
@@ -76,7 +77,7 @@ def expected_environment(stack: Stack, root: Path, gloo: bool | None, gpu: GpuMo
     )
 
 
-def found_environment(python: Interpreter, stack: Stack | None = None, gloo: bool = False) -> Environment:
+def found_environment(python: Interpreter, stack: Stack | None = None, gloo: bool | None = None) -> Environment:
     """With no stack, this is a user's own environment."""
     versions = {name: distribution.version for name, distribution in python.distributions.items()}
     frameworks = _frameworks(versions)
@@ -97,7 +98,8 @@ def found_environment(python: Interpreter, stack: Stack | None = None, gloo: boo
         frameworks=frameworks,
         cuda={name: release for name in frameworks if (release := cuda_release(python, name))},
         nccl=nccl,
-        gloo=stack.gloo if stack else gloo,
+        oldest_nccl=(oldest_nccl(python) or nccl.version) if nccl else "",
+        gloo=stack.gloo if stack else needs_gloo(versions) if gloo is None else gloo,
         mpi4py="mpi4py" in versions,
         variables=stack.variables if stack else {},
         users_own=stack is None,

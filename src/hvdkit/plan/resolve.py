@@ -45,7 +45,7 @@ def _environment(spec: Spec, loaded: list[str], places: Places) -> Environment:
         return expected_environment(spec.stack_content, places.env, spec.gloo, spec.gpu)
     assert spec.python
     python, is_shared = examine_python(spec.python, loaded)
-    environment = found_environment(python, gloo=bool(spec.gloo))
+    environment = found_environment(python, gloo=spec.gloo)
     if is_shared:
         return environment.with_horovod_in(places.packages)
     return environment.with_a_copy_from(places.packages) if (spec.via or DIRECT_ROUTE) == DIRECT_ROUTE else environment

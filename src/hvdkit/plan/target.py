@@ -118,7 +118,7 @@ def find_target(
         compiler_from_site=bool(site_compiler) or str(compiler.path.parent) in from_modules.split(":"),
         cpus=cpus,
         cpu_flags=cpu_flags(cpus),
-        notes=notes,
+        notes=[*notes, *_ignored_options(spec, gpu)],
         site_modules=[*of_the_site, *(choice.entry.modules if choice.located_by_site else [])],
     )
     if gpu == "none":
@@ -130,15 +130,42 @@ def find_target(
         )
     here = probe_gpus()
     declared = sorted({arch for partition in partitions for arch in partition.cuda_arch}) or site.cuda.arch
-    nccl = spec.nccl or site.cuda.nccl
+    folder = spec.nccl or site.cuda.nccl
+    nccl = probe_nccl(folder) if folder and gpu == "nccl" else None
+    if nccl and (why := _why_pytorch_cant_load(nccl, environment)):
+        if _was_given(spec, "nccl"):
+            raise InputError(f"{why}. Leave out --nccl, or build from a stack, whose environment hvdkit may change.")
+        nccl, target = (
+            None,
+            replace(target, notes=[*target.notes, f"{why}, so that is used in place of the site's."]),
+        )
     return replace(
         target,
         gpu=gpu,
         cuda=cuda or packaged_cuda(framework_cuda, places.toolchain),
         cuda_arch=spec.cuda_arch or declared or here.architectures,
-        nccl=probe_nccl(nccl) if nccl and gpu == "nccl" else None,
+        nccl=nccl,
         driver=site.cuda.driver or here.driver,
     )
+
+
+def _was_given(spec: Spec, option: str) -> bool:
+    """As opposed to found for an earlier build, which this one repeats."""
+    return getattr(spec, option) is not None and spec.origins.get(option, "option") == "option"
+
+
+def _ignored_options(spec: Spec, gpu: GpuMode) -> list[str]:
+    ignored = {"none": ["cuda_arch", "cuda", "nccl"], "mpi": ["nccl"], "nccl": []}[gpu]
+    why = "this build is for CPUs. For GPUs, use a CUDA build of the framework, and `--gpu nccl`"
+    why = "with `--gpu mpi`, Horovod uses no NCCL" if gpu == "mpi" else why
+    return [f"--{name.replace('_', '-')} has no effect: {why}." for name in ignored if _was_given(spec, name)]
+
+
+def _why_pytorch_cant_load(nccl: Nccl, environment: Environment) -> str | None:
+    own = environment.nccl
+    if environment.users_own and "pytorch" in environment.cuda and own and not own.library.samefile(nccl.library):
+        return f"PyTorch here loads its own NCCL {own.version} through an RPATH, which no variable overrides"
+    return None
 
 
 def cpu_flags(cpus: list[str | None]) -> list[str]:

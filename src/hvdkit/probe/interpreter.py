@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from packaging.version import Version
+
 from hvdkit.errors import InputError
 from hvdkit.probe.run import Reply, ask
 from hvdkit.process import TIMED_OUT, Environ, capture
@@ -13,6 +15,7 @@ FRAMEWORKS = {
     "tensorflow": ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tf-nightly"),
     "pytorch": ("torch", "pytorch", "pytorch-cpu", "pytorch-gpu"),
 }
+_NCCL_BOUND = re.compile(r'(?:Requires-Dist: nvidia-nccl-cu|"nccl )[^;"\n]*?[>=~]= ?(\d+\.\d+(?:\.\d+)?)')
 
 
 class Distribution(Record):
@@ -52,6 +55,17 @@ def cuda_release(python: Interpreter, framework: str) -> str | None:
     return search(record, r"'is_cuda_build', (True)") and (
         search(record, r"'cuda_version', '(\d+\.\d+)") or search("tensorflow-*/METADATA", r"nvidia-cudnn-cu(\d+)")
     )
+
+
+def oldest_nccl(python: Interpreter) -> str | None:
+    """The highest of the lower bounds that the frameworks' wheels or conda packages state."""
+    names = [name for names in FRAMEWORKS.values() for name in names if name in python.distributions]
+    files = [path for name in names for path in python.distributions[name].folder.glob(f"{name}-*/METADATA")]
+    files += [
+        path for name in ("libtorch", "pytorch", "tensorflow") for path in python.prefix.glob(f"conda-meta/{name}*")
+    ]
+    bounds = (_NCCL_BOUND.search(path.read_text(encoding="utf-8", errors="replace")) for path in files)
+    return max((bound[1] for bound in bounds if bound), key=Version, default=None)
 
 
 class Installation(Interpreter):

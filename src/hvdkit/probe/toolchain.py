@@ -11,7 +11,7 @@ from hvdkit.record import Record
 
 class Compiler(Record):
     path: Path
-    kind: str  # "gcc" or "clang"; Intel's, AMD's and Cray's current compilers are clang
+    kind: str  # "gcc", "clang", "nvhpc" or "intel"; Intel's, AMD's and Cray's current compilers are clang
     version: str  # "" for a compiler from conda-forge that isn't installed yet
     packages: list[str] = []  # what to install, for one from conda-forge
 
@@ -40,7 +40,9 @@ class Gpus(Record):
 def probe_compiler(path: Path, env: Environ) -> Compiler:
     done = capture([path, "-dM", "-E", "-x", "c++", "/dev/null"], env)
     macros = dict(re.findall(r"^#define (\w+) (\d+)$", done.stdout, re.MULTILINE))
-    for kind, names in (
+    for kind, names in (  # all define GCC's macros too
+        ("nvhpc", ("__NVCOMPILER_MAJOR__", "__NVCOMPILER_MINOR__")),
+        ("intel", ("__INTEL_COMPILER",)),
         ("clang", ("__clang_major__", "__clang_minor__", "__clang_patchlevel__")),
         ("gcc", ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__")),
     ):

@@ -3,12 +3,14 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 from hvdkit.journal import redact
 from hvdkit.record import Record
 
 GLOO_VARIABLE = "HOROVOD_WITH_GLOO"
+_NEEDS_GLOO = re.compile(r"pyspark|ray(-core|-default|-train|-tune|-data|-all)?")
 
 _MAY_HOLD_URLS = ("channels", "conda", "pip", "pip_options", "pip_constraints", "pip_indirect", "horovod", "warnings")
 
@@ -37,6 +39,10 @@ class Stack(Record):
     def without_password_marks(self) -> "Stack":
         """So that the installers can take the credentials from ~/.netrc."""
         return Stack.model_validate_json(re.sub(r"(?<=://)\*{3}@|/t/\*{3}(?=/)", "", self.model_dump_json()))
+
+
+def needs_gloo(packages: Iterable[str]) -> bool:
+    return any(map(_NEEDS_GLOO.fullmatch, packages))
 
 
 def is_switched_on(value: str) -> bool:

@@ -19,7 +19,7 @@ _LISTED_AS = {
     "pandas": "pandas",
     "fsspec": "fsspec",
     "tensorboard": "tensorboard",
-    "ray": r"ray(-core|-default|-train|-all)?",
+    "ray": r"ray(-core|-default|-train|-tune|-data|-all)?",
 }
 _SPARK = ["pyspark", "pyarrow", "pandas", "fsspec", "tensorboard"]
 # Where two extras bring the same framework, the first in this order wins.
@@ -40,14 +40,13 @@ _EXTRAS = {
 class ExtraPackages:
     conda: list[str] = field(default_factory=list)
     pip: list[str] = field(default_factory=list)
-    gloo: bool = False
     warnings: list[str] = field(default_factory=list)
 
 
 def packages_for_extras(extras: set[str], listed: set[str]) -> ExtraPackages:
     """`listed` are the names in the stack, whose choice of a package stands."""
     wanted = [requirement for extra in _EXTRAS if extra in extras for requirement in _EXTRAS[extra]]
-    found, names = ExtraPackages(gloo="pyspark" in wanted or "ray" in wanted), set(listed)
+    found, names = ExtraPackages(), set(listed)
     for requirement in wanted:
         if not any(re.fullmatch(_LISTED_AS[requirement], name) for name in names):
             found.pip.append(requirement)

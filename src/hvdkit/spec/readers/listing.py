@@ -10,7 +10,7 @@ from hvdkit.spec.pip_requirement import PipRequirement
 from hvdkit.spec.readers.horovod_extras import packages_for_extras
 from hvdkit.spec.readers.projects import declared_by
 from hvdkit.spec.readers.requirements import PipList
-from hvdkit.spec.stack import GLOO_VARIABLE, Stack, is_switched_on, module_word
+from hvdkit.spec.stack import GLOO_VARIABLE, Stack, is_switched_on, module_word, needs_gloo
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ def as_stack(listing: Listing, path: Path) -> Stack:
     listed = {conda_pin(spec)[0] for spec in listing.conda} | {each.likely_name for each in (*direct, *indirect)}
     extras = packages_for_extras({extra for each in horovods for extra in each.extras}, listed)
     variables = dict(listing.variables)
+    by_default = needs_gloo({*listed, *extras.pip}) and not is_switched_on(variables.get("HOROVOD_WITHOUT_GLOO", ""))
     return Stack(
         name=module_word(listing.name),
         path=path,
@@ -43,7 +44,7 @@ def as_stack(listing: Listing, path: Path) -> Stack:
         pip_constraints=_lines_besides_horovod(listing.pip.constraints),
         pip_indirect=_lines_besides_horovod(indirect),
         horovod=[*(_for_pip(spec) for spec in listing.conda if conda_pin(spec)[0] == "horovod"), *map(str, horovods)],
-        gloo=is_switched_on(variables.pop(GLOO_VARIABLE, "")) or extras.gloo,
+        gloo=is_switched_on(variables.pop(GLOO_VARIABLE, str(by_default))),
         variables=variables,
         warnings=[redact(warning) for warning in (*listing.warnings, *listing.pip.warnings, *extras.warnings)],
     )

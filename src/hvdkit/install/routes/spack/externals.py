@@ -72,7 +72,7 @@ def compiler_external(target: Target) -> External:
     cxx = compiler.path
     driver = next((name for name in _C_DRIVERS if name in cxx.name), "")
     c = driver and shutil.which(cxx.name.replace(driver, _C_DRIVERS[driver]), path=f"{cxx.parent}:{target.env['PATH']}")
-    if not c:
+    if not c or compiler.kind not in _COMPILERS:
         raise InputError(f"Spack needs the C compiler that goes with {cxx}. Name a g++ or a clang++ with --compiler.")
     name, details = _COMPILERS[compiler.kind]
     attributes: dict[str, Any] = {"compilers": {"c": c, "cxx": str(cxx)}}
