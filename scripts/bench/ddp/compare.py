@@ -1,8 +1,8 @@
 """Times untuned Horovod against its peer, on ranks of one core each.
 
 The peer is DDP with Gloo for PyTorch, and MultiWorkerMirroredStrategy for TensorFlow. Training steps are also timed on
-unconnected ranks, and on ranks in lockstep, which wait for each other but exchange nothing. Allreduces are also timed
-in raw MPI. All take turns in the same processes, so each ratio is of two blocks that ran within a second or so.
+unconnected ranks, and allreduces in raw MPI. All take turns in the same processes, so each ratio is of two blocks that
+ran within a second or so.
 A step's added time is its time less that of unconnected ranks. Models whose package the build lacks are left out.
 Needs a build with Open MPI; the two nodes of scripts/cluster need root and Slurm.
 """
@@ -95,7 +95,7 @@ def main() -> None:
     parser.add_argument("--baseline", type=Path, metavar="FILE", help="another build's activate.sh, to time as well")
     for name, choices in {"--place": PLACES, "--framework": FRAMEWORKS, "--workload": WORKLOADS}.items():
         parser.add_argument(name, nargs="+", choices=list(choices), default=list(choices), help="default: all")
-    parser.add_argument("--rounds", type=int, default=5, choices=range(2, 100), metavar="N", help="default: 5")
+    parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N", help="at least; default: 7")
     parser.add_argument("--ranks", type=int, default=2, metavar="N", help="on one host, for PyTorch; default: 2")
     parser.add_argument("--busy", type=int, default=0, metavar="N", help="busy processes on each rank's core")
     parser.add_argument("--set", "-S", action="append", default=[], metavar="NAME=VALUE", help="a variable for ranks")

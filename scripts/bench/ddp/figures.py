@@ -10,7 +10,6 @@ RATIOS = {
     "over_peer": ("horovod", "peer"),
     "over_mpi": ("horovod", "mpi"),
     "of_unconnected": ("unconnected", "horovod"),
-    "of_lockstep": ("lockstep", "horovod"),
 }
 ADDED = "added_over_tuned"  # what Horovod adds to an unconnected step, over what tuned DDP or TensorFlow's peer adds
 

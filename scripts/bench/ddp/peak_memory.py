@@ -14,7 +14,7 @@ def main() -> None:
     hvd.init()
     if contender != "horovod":
         with_pytorch.connect_peer(hvd.rank(), hosts.split(","))
-    step = with_pytorch.training_step(MEMORY_MODEL, contender)
+    step = with_pytorch.training_step(MEMORY_MODEL, contender, *with_pytorch.build(MEMORY_MODEL))
     for _ in range(5):
         step()
     if hvd.rank() == 0:

@@ -17,10 +17,10 @@ from workloads import ALLREDUCE_BYTES, MODELS, ONLY_TENSORFLOW, PACKAGES, PYTORC
 
 Call = Callable[[], object]
 STEPS = [*MODELS, *PYTORCH_MODELS, *ONLY_TENSORFLOW]
-STEP_BLOCK_SECONDS = 0.25
-ALLREDUCE_BLOCK_SECONDS = 0.05
+BLOCK_SECONDS = 0.02  # short turns, so that the contenders meet the same disturbances
+WORKLOAD_SECONDS = 2  # quick workloads get further rounds, to fill this time
 WAIT_SECONDS = 1.0
-WAIT_ROUNDS = 2
+WAIT_ROUNDS = 1
 
 
 class Rank:
@@ -28,15 +28,20 @@ class Rank:
         self.framework: Any = importlib.import_module(f"with_{framework}")
         self.mpi = RawMPI(self.framework.hvd.mpi_ops._basics.MPI_LIB_CTYPES)
         self.framework.connect_peer(self.mpi.rank, hosts)
+        self.framework.hvd.init()
+        self.spins = not self.mpi.library.horovod_event_loop_enabled() & 1
+        if self.spins:
+            self.framework.hvd.shutdown()
 
     @contextlib.contextmanager
     def turn_of(self, contender: str) -> Iterator[None]:
-        """Horovod runs only in its own turns, or its background thread would slow the others."""
-        if contender == "horovod":
+        """With fixed cycles Horovod runs only in its own turns, or its background thread would slow the others."""
+        restarts = self.spins and contender == "horovod"
+        if restarts:
             self.framework.hvd.init()
         yield
-        self.mpi.barrier()
-        if contender == "horovod":
+        if restarts:
+            self.mpi.barrier()
             self.framework.hvd.shutdown()
 
     def seconds_per_call(self, call: Call, calls: int) -> float:
@@ -58,8 +63,7 @@ class Rank:
     def contenders(self, workload: str) -> dict[str, Call]:
         with self.turn_of("horovod"):
             if workload in STEPS:
-                steps = self.framework.training_steps(workload)
-                return {**steps, "lockstep": lambda: (steps["unconnected"](), self.mpi.barrier())}
+                return dict(self.framework.training_steps(workload))
             if workload == WAITING:
                 return dict(self.framework.allreduces(1024))
             length = ALLREDUCE_BYTES[workload] // 4
@@ -67,19 +71,22 @@ class Rank:
 
     def samples(self, workload: str, rounds: int) -> dict[str, list[float]]:
         contenders = self.contenders(workload)
-        block_seconds = STEP_BLOCK_SECONDS if workload in STEPS else ALLREDUCE_BLOCK_SECONDS
-        calls = {}
+        seconds = {}
         for name, call in contenders.items():
             with self.turn_of(name):
                 self.seconds_per_call(call, 2)  # traces graphs, and lets DDP arrange its buckets
-                calls[name] = math.ceil(block_seconds / self.seconds_per_call(call, 1))
+                seconds[name] = self.seconds_per_call(call, 1)
+        calls = {name: math.ceil(BLOCK_SECONDS / each) for name, each in seconds.items()}
+        rounds = max(rounds, int(WORKLOAD_SECONDS / sum(calls[name] * seconds[name] for name in calls)))
+        # A quick call gains from warm caches. After a restart, the guard looks at the second step.
+        warm_ups = 2 if self.spins else int(max(calls.values()) > 1)
         samples: dict[str, list[float]] = {name: [] for name in contenders}
         order = list(contenders)
         for _ in range(WAIT_ROUNDS if workload == WAITING else rounds):
             for name in order:
                 with self.turn_of(name):
                     call = contenders[name]
-                    for _ in range(2 if name == "horovod" else 1):  # refills caches; the guard looks at a second step
+                    for _ in range(warm_ups):
                         call()
                     waits = workload == WAITING
                     samples[name].append(
@@ -107,6 +114,7 @@ def main() -> None:
         samples = {workload: rank.samples(workload, int(rounds)) for workload in workloads}
     if rank.mpi.rank == 0:
         Path(output).write_text(json.dumps(samples))
+    rank.framework.hvd.shutdown()
     rank.mpi.finalize()
 
 

@@ -1,5 +1,6 @@
 """PyTorch's contenders. The peer is DistributedDataParallel with Gloo, as it comes and tuned."""
 
+import copy
 import importlib
 import itertools
 import os
@@ -41,12 +42,12 @@ def mlp(batch: int, widths: list[int]) -> tuple[list, torch.Tensor]:
 
 
 def from_package(name: str) -> tuple[list, torch.Tensor]:
-    """Real models with random weights. The language models have four layers, so that one core takes a second a step."""
+    """Real models with random weights. The language models have two layers, to keep the benchmark short."""
     package = importlib.import_module(PACKAGES[name])
     if name in ("resnet50", "mobilenet"):
         make = package.models.resnet50 if name == "resnet50" else package.models.mobilenet_v3_large
         return [make()], torch.randn(4, 3, 64, 64)
-    sizes = {"num_hidden_layers": 4, "num_labels": CLASSES, "pad_token_id": 0}
+    sizes = {"num_hidden_layers": 2, "num_labels": CLASSES, "pad_token_id": 0}
     config = package.BertConfig(**sizes) if name == "bert" else package.GPT2Config(**sizes)
     model = package.AutoModelForSequenceClassification.from_config(config)
     model.register_forward_hook(lambda _, inputs, outputs: outputs.logits)
@@ -58,13 +59,17 @@ MODELS = {
     "convolutions": lambda: convolutions(**CONVOLUTIONS),
     "mlp": lambda: mlp(**MLP),
     "narrow": lambda: mlp(32, [256] * 9),
+    "compiled": lambda: mlp(32, [512] * 9),
     "wide": lambda: mlp(32, [1024] * 9),
 }
 
 
-def training_step(name: str, contender: str) -> Call:
+def build(name: str) -> tuple[list, torch.Tensor]:
     torch.manual_seed(0)
-    layers, inputs = MODELS[name]() if name in MODELS else from_package(name)
+    return MODELS[name]() if name in MODELS else from_package(name)
+
+
+def training_step(name: str, contender: str, layers: list, inputs: torch.Tensor) -> Call:
     torch.manual_seed(hvd.rank())
     labels = torch.randint(CLASSES, (len(inputs),))
     model = nn.Sequential(*layers)
@@ -73,6 +78,7 @@ def training_step(name: str, contender: str) -> Call:
         optimizer = hvd.DistributedOptimizer(optimizer, model.named_parameters())
     elif contender != "unconnected":
         model = nn.parallel.DistributedDataParallel(model, **(TUNED if contender == "tuned" else {}))
+    model = torch.compile(model) if name == "compiled" else model
 
     def step() -> None:
         optimizer.zero_grad()
@@ -83,7 +89,8 @@ def training_step(name: str, contender: str) -> Call:
 
 
 def training_steps(name: str) -> dict[str, Call]:
-    return {contender: training_step(name, contender) for contender in ("horovod", "peer", "tuned", "unconnected")}
+    contenders, built = ["horovod", "tuned", "unconnected", *["peer"] * (name in MODELS)], build(name)
+    return {contender: training_step(name, contender, *copy.deepcopy(built)) for contender in contenders}
 
 
 def allreduces(length: int) -> dict[str, Call]:

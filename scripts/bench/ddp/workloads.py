@@ -1,7 +1,7 @@
 """What is timed."""
 
 MODELS = ["transformer", "convolutions", "mlp"]
-PYTORCH_MODELS = ["narrow", "wide", "resnet50", "mobilenet", "bert", "gpt2"]
+PYTORCH_MODELS = ["narrow", "wide", "compiled", "resnet50", "mobilenet", "bert", "gpt2"]
 ONLY_TENSORFLOW = ["keras-resnet"]
 ALLREDUCE_BYTES = {"4KiB": 4 << 10, "64KiB": 64 << 10, "1MiB": 1 << 20, "4MiB": 4 << 20, "32MiB": 32 << 20}
 WAITING = "waiting"
