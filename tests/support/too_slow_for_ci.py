@@ -18,6 +18,7 @@ TESTS = (
     "tests/horovod/test_launcher.py",
     "tests/horovod/test_launcher_in_slurm.py::test_other_launchers_reach_the_nodes",
     "tests/horovod/test_launcher_in_slurm.py::test_the_ranks_spread_over_the_nodes[gloo]",
+    "tests/horovod/test_shared_memory.py::test_unequal_hosts_under_gloo",
     "tests/install/test_rebuilds.py::test_a_build_whose_extension_was_emptied",
     "tests/install/extend/test_extend.py::test_a_second_run_adds_a_kernel",
     "tests/install/extend/test_matching.py",

@@ -95,7 +95,9 @@ def main() -> None:
     parser.add_argument("--baseline", type=Path, metavar="FILE", help="another build's activate.sh, to time as well")
     for name, choices in {"--place": PLACES, "--framework": FRAMEWORKS, "--workload": WORKLOADS}.items():
         parser.add_argument(name, nargs="+", choices=list(choices), default=list(choices), help="default: all")
-    parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N", help="at least; default: 7")
+    parser.add_argument(
+        "--rounds", type=int, default=7, choices=range(2, 100), metavar="N", help="at least; default: 7"
+    )
     parser.add_argument("--ranks", type=int, default=2, metavar="N", help="on one host, for PyTorch; default: 2")
     parser.add_argument("--busy", type=int, default=0, metavar="N", help="busy processes on each rank's core")
     parser.add_argument("--set", "-S", action="append", default=[], metavar="NAME=VALUE", help="a variable for ranks")

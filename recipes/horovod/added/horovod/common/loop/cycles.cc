@@ -1,6 +1,8 @@
 #include "cycles.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -37,10 +39,21 @@ bool WantsEventLoop(HorovodGlobalState& state) {
   return !cycle_time_is_set && choice != "0" && (choice == "1" || horovod_event_loop_by_default());
 }
 
-bool HasSpareCore(int ranks_on_this_host) {
+// A collective call. A rank's cores are its own, but for the host's ranks that were given the same.
+bool HasSpareCore(Controller& controller) {
   cpu_set_t cores;
-  const bool bound_to_one = sched_getaffinity(getpid(), sizeof(cores), &cores) == 0 && CPU_COUNT(&cores) == 1;
-  return !bound_to_one && sysconf(_SC_NPROCESSORS_ONLN) > ranks_on_this_host;
+  if (sched_getaffinity(getpid(), sizeof(cores), &cores) != 0) {
+    std::memset(&cores, 0xff, sizeof(cores)); // the host has more than a set can hold
+  }
+  int first = 0;
+  while (!CPU_ISSET(first, &cores)) {
+    ++first;
+  }
+  std::vector<int> all;
+  controller.Allgather2Ints({first, CPU_COUNT(&cores)}, all);
+  const auto& neighbours = controller.GetLocalCommRanks();
+  const auto shares = [&](int rank) { return all[2 * rank] == first; };
+  return CPU_COUNT(&cores) > std::max<int64_t>(1, std::count_if(neighbours.begin(), neighbours.end(), shares));
 }
 
 Backlog BacklogOf(ProcessSetTable& table) {
@@ -65,7 +78,7 @@ void AgreeOnLoopMode(HorovodGlobalState& state) {
   event_loop().Disable();
   const bool wanted = WantsEventLoop(state);
   if (TrueOnAllRanks(controller, wanted)) {
-    event_loop().Enable(controller.GetSize(), HasSpareCore(controller.GetLocalSize()));
+    event_loop().Enable(controller.GetSize(), HasSpareCore(controller));
   } else if (wanted && controller.IsCoordinator()) {
     LOG(WARNING) << "Another rank needs fixed cycles, so all use them. Check that all ranks have the same "
                     HOROVOD_EVENT_LOOP " and " HOROVOD_CYCLE_TIME ".";

@@ -59,7 +59,7 @@ struct flock LockOf(int rank) {
 } // namespace
 
 std::unique_ptr<HostRing> HostRing::Connect(Controller& controller, bool wanted) {
-  auto ring = std::make_unique<HostRing>(controller.GetRank(), controller.GetSize());
+  auto ring = std::make_unique<HostRing>(controller.GetLocalRank(), controller.GetLocalSize());
   Invitation invitation{getpid(), -1, 0};
   if (wanted && ring->rank == 0) {
     std::random_device random;
@@ -67,7 +67,9 @@ std::unique_ptr<HostRing> HostRing::Connect(Controller& controller, bool wanted)
     ring->file_ = (int)syscall(SYS_memfd_create, invitation.Name().c_str(), 1 /* MFD_CLOEXEC */);
     invitation.file = ftruncate(ring->file_, ring->Bytes()) == 0 ? ring->file_ : -1;
   }
-  controller.Bcast(&invitation, sizeof(invitation), 0, Communicator::GLOBAL);
+  if (ring->size > 1) {
+    controller.Bcast(&invitation, sizeof(invitation), 0, Communicator::LOCAL);
+  }
   if (wanted && ring->rank != 0) {
     ring->file_ = invitation.Open();
   }
@@ -136,9 +138,15 @@ void HostRing::Await(const std::function<bool()>& ready) {
                            errno == ETIMEDOUT;
     --bell_->sleepers;
     if (timed_out && HasLostARank() && !ready()) {
-      throw std::runtime_error("Horovod has been shut down: a rank of this host ended during an allreduce.");
+      throw std::runtime_error("Horovod has been shut down: a rank of this host ended or failed during an allreduce.");
     }
   }
+}
+
+void HostRing::Leave() {
+  auto lock = LockOf(rank);
+  lock.l_type = F_UNLCK;
+  fcntl(file_, F_SETLK, &lock);
 }
 
 bool HostRing::HasLostARank() const {

@@ -23,7 +23,7 @@ public:
 
   enum Stage { kPosted, kReduced };
 
-  // A collective call. Returns a ring on all ranks or on none.
+  // A collective call. Returns a ring of this host's ranks, on all hosts or on none.
   static std::unique_ptr<HostRing> Connect(Controller& controller, bool wanted);
 
   HostRing(int rank, int size);
@@ -37,6 +37,8 @@ public:
   void Advance(Stage stage);
   // Sleeps until another rank's progress makes `ready` true. Throws if a rank has died.
   void Await(const std::function<bool()>& ready);
+  // From now on the others take this rank for dead.
+  void Leave();
 
   const int rank;
   const int size;

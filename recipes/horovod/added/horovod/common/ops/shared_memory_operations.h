@@ -1,7 +1,8 @@
-// Sums tensors in host memory without MPI or Gloo, in a process set whose ranks are all on one host.
+// Sums tensors in host memory: through shared memory within a host, and through MPI or Gloo between hosts.
 //
-// A tensor goes through the ring in pieces, of which each rank adds up one share. It *posts* the other shares, *reduces*
-// its own once all have posted, and *collects* the other sums. So a tensor is read once and written once.
+// Tensors are read and written where they lie, in pieces that stay in the cache, so fused ones need no buffer. On
+// several hosts, each host first adds up its own ranks. Then its *speakers*, as many as the smallest host has ranks,
+// each sum a slice with the other hosts', and hand it round. So a host sends as much as one rank would.
 
 #ifndef HOROVOD_OPS_SHARED_MEMORY_OPERATIONS_H
 #define HOROVOD_OPS_SHARED_MEMORY_OPERATIONS_H
@@ -12,11 +13,15 @@
 
 #include "collective_operations.h"
 #include "host_ring.h"
+#include "scattered.h"
 
 namespace horovod {
 namespace common {
 
-class SharedMemoryAllreduce : public AllreduceOp {
+// Over the ring's ranks. The type is float32, float64 or int64, and the input may be the output.
+void SumOnHost(HostRing& ring, DataType type, const void* input, void* output, int64_t length, double scale);
+
+class HostAllreduce : public AllreduceOp {
 public:
   using AllreduceOp::AllreduceOp;
 
@@ -25,10 +30,21 @@ public:
   Status Execute(std::vector<TensorTableEntry>& entries, const Response& response) override;
 
 private:
-  // The first call for a process set is collective. Null where its ranks can't share memory.
-  HostRing* RingFor(const TensorTableEntry& entry) const;
+  struct Layout {
+    std::unique_ptr<HostRing> ring; // null on all ranks or on none
+    int hosts = 1;
+    int speakers = 1;
+  };
 
-  mutable std::map<std::vector<int>, std::unique_ptr<HostRing>> rings_; // by the set's ranks
+  // The first call for a process set is collective.
+  Layout& LayoutOf(ProcessSet& set, int32_t id);
+  template <typename T>
+  void Sum(ProcessSet& set, Layout& layout, std::vector<TensorTableEntry>& entries, const Response& response);
+  template <typename T>
+  void SumInLibrary(ProcessSet& set, Communicator among, const Operands<T>& operands, Range range, DataType type, T scale);
+
+  std::map<std::vector<int>, Layout> layouts_; // by the set's ranks
+  std::vector<int64_t> piece_;                 // for the library
 };
 
 } // namespace common
