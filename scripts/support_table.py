@@ -17,10 +17,13 @@ from hvdkit.resources import ROOT
 PAGE = ROOT / "docs" / "support.md"
 TABLE = re.compile(r"(?m)(^\| Row \|.*\n\|[-|]+\n)((?:\|.*\n)*)")
 SITE = '[mpi.openmpi]\n[mpi.packaged-openmpi]\npackaged = "openmpi"\n'
+EMULATE = ROOT / "scripts" / "emulate-aarch64"
+# QEMU lacks the system call with which Open MPI copies between processes.
+EMULATED_SITE = 'mpi.openmpi.env.OMPI_MCA_btl_vader_single_copy_mechanism = "none"\nverify.variables.sweep_kib = 1024\n'
 
 
-def hvdkit(*words: str | Path) -> dict[str, Any]:
-    done = subprocess.run([sys.executable, "-m", "hvdkit", *words, "--json"], stdout=subprocess.PIPE, check=False)
+def hvdkit(python: list[str | Path], *words: str | Path) -> dict[str, Any]:
+    done = subprocess.run([*python, "-m", "hvdkit", *words, "--json"], stdout=subprocess.PIPE, check=False)
     result: dict[str, Any] = json.loads(done.stdout)
     return result
 
@@ -43,10 +46,16 @@ def run_row(name: str, row: dict[str, Any], folder: Path) -> list[str]:
     (folder / "site.toml").write_text(SITE)
     (folder / f"{name}.yml").write_text(yaml.safe_dump({"dependencies": row.get("dependencies")}))
     where: list[str | Path] = ["--prefix", folder / "prefix", "--site", folder / "site.toml"]
-    installed = hvdkit("install", row.get("stack") or folder / f"{name}.yml", *row["options"].split(), *where)
+    python: list[str | Path] = [sys.executable]
+    what = [row.get("stack") or folder / f"{name}.yml"]
+    if packages := row.get("on_aarch64"):
+        subprocess.run([EMULATE, "set-up", folder / "aarch64", *packages], check=True)
+        python, what = [EMULATE, "run", folder / "aarch64", "python"], ["--python", folder / "aarch64/env/bin/python"]
+        (folder / "site.toml").write_text(EMULATED_SITE)
+    installed = hvdkit(python, "install", *what, *row["options"].split(), *where)
     if "error" in installed:
         return [name, *[""] * 7, "**failed** to install"]
-    verified = hvdkit("verify", *where)
+    verified = hvdkit(python, "verify", *where)
     checks = verified.get("checks", [])
     failed = [check["name"] for check in checks if check["result"] == "fail"] or ([] if checks else ["verify"])
     if not verified.get("passed"):
@@ -57,6 +66,7 @@ def run_row(name: str, row: dict[str, Any], folder: Path) -> list[str]:
             failed.append(tests)
     cells = versions(Path(installed["manifest"]))
     outcome = "compiled and loaded; verified on CPUs" if cells[-1] else "verified"
+    outcome += " under emulation" if packages else ""
     return [name, *cells, f"**failed**: {', '.join(failed)}" if failed else outcome]
 
 

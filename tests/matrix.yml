@@ -1,5 +1,6 @@
 # What `scripts/matrix` builds and verifies. Each row has a `stack` of envs/, or the `dependencies` of one of its own;
-# `options` for `hvdkit install`; and perhaps `tests` to run against the result.
+# `options` for `hvdkit install`; and perhaps `tests` to run against the result. A row with `on_aarch64` is built
+# under scripts/emulate-aarch64, for a Python with those packages.
 
 oldest:  # PyPI's PyTorch 2.4 has the old C++ ABI and TensorFlow the new one, so the core is compiled for each
   dependencies: [python=3.10, cmake=3.20, pip: [tensorflow-cpu==2.15.*, torch==2.4.*]]
@@ -26,3 +27,6 @@ gpudirect:
 old-nccl:
   dependencies: [python=3.11, pip: [tensorflow==2.15.*, nvidia-nccl-cu12]]
   options: --cuda-arch 70
+aarch64:  # the last PyTorch whose wheel for it has no CUDA, which saves gigabytes
+  on_aarch64: [torch==2.10.*, numpy, cloudpickle, cffi]
+  options: --mpi openmpi
