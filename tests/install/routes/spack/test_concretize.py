@@ -46,6 +46,14 @@ def test_each_environment_arrives_at_the_plans_variables(spack, recipes, assert_
     )
 
 
+def test_cuda_13_takes_nccls_wheel_for_cuda_13(spack, recipes):
+    for path in recipes.glob("environments/*.yaml"):
+        path.write_text(path.read_text().replace("cuda@12.9", "cuda@13.0").replace("-cu12", "-cu13"))
+    spack("-e", recipes / "environments/openmpi", "concretize")
+    solved = json.loads((recipes / "environments/openmpi/spack.lock").read_text())["concrete_specs"].values()
+    assert [spec["name"] for spec in solved if "nccl" in spec["name"]] == ["py-nvidia-nccl-cu13"]
+
+
 def test_the_frameworks_can_be_built_from_source(spack, recipes):
     path = recipes / "environments/openmpi/spack.yaml"
     text = path.read_text().replace("- ../frameworks.yaml", "")
@@ -74,4 +82,13 @@ def test_the_repository_is_added_and_finds_mvapich2_gdr_but_not_plain_mvapich2(s
     text = (environment / "spack.yaml").read_text()
     assert text.count("mvapich2-gdr@2.3.7") == 1
     assert f"prefix: {tmp_path}/MVAPICH2-GDR\n" in text
-    spack("-e", environment, "audit", "packages", "py-horovod", "mvapich2-gdr", "py-nvidia-nccl-cu12")
+    spack(
+        "-e",
+        environment,
+        "audit",
+        "packages",
+        "py-horovod",
+        "mvapich2-gdr",
+        "py-nvidia-nccl-cu12",
+        "py-nvidia-nccl-cu13",
+    )

@@ -72,7 +72,7 @@ class PyHorovod(PythonPackage, CudaPackage):
         default="wheel",
         values=("wheel", "nccl"),
         when="gpu_operations=nccl",
-        description="py-nvidia-nccl-cu12, which the frameworks' wheels load, or the nccl package",
+        description="py-nvidia-nccl-cu12 or -cu13, which the frameworks' wheels load, or the nccl package",
     )
     # In place of patch() directives, which can't add files, and whose index Spack renews only when this file changes.
     variant("series", default=SERIES, values=(SERIES,), description="Checksum of the patches and added files")
@@ -102,8 +102,9 @@ class PyHorovod(PythonPackage, CudaPackage):
     depends_on("nccl", when="nccl_from=nccl")
     with when("nccl_from=wheel"):
         # No link dependency: that would put the whole lib folder of an external environment on the run path.
-        depends_on("py-nvidia-nccl-cu12", type=("build", "run"))
-        conflicts("^cuda@:11,13:", msg="NCCL's wheel is for CUDA 12; use nccl_from=nccl")
+        for major in (12, 13):
+            depends_on(f"py-nvidia-nccl-cu{major}", when=f"^cuda@{major}", type=("build", "run"))
+        conflicts("^cuda@:11,14:", msg="NCCL's wheels are for CUDA 12 and 13; use nccl_from=nccl")
 
     conflicts("+cuda gpu_operations=none", msg="a CUDA build needs gpu_operations=nccl or gpu_operations=mpi")
     conflicts("+cuda cuda_arch=none", msg="name the compute nodes' GPUs, as in cuda_arch=80,90")
@@ -153,7 +154,8 @@ class PyHorovod(PythonPackage, CudaPackage):
         gpu = variables.Gpu(spec.variants["gpu_operations"].value, str(spec["cuda"].prefix), architectures)
         if gpu.operations != "nccl":
             return gpu
-        root = str(self["py-nvidia-nccl-cu12"].root if spec.satisfies("nccl_from=wheel") else spec["nccl"].prefix)
+        wheel = f"py-nvidia-nccl-cu{spec['cuda'].version.up_to(1)}"
+        root = str(self[wheel].root if spec.satisfies("nccl_from=wheel") else spec["nccl"].prefix)
         found = [path for folder in ("lib*", "lib/*") for path in glob.glob(f"{root}/{folder}/libnccl.so.2")]
         if not found:
             raise InstallError(f"{root} has no lib/libnccl.so.2")

@@ -80,7 +80,7 @@ def horovod_spec(plan: Plan, python: Interpreter) -> str:
         f"gpu_operations={plan.gpu}",
     ]
     if plan.nccl:
-        words.append(f"nccl_from={'wheel' if externals.uses_nccl_wheel(plan, python) else 'nccl'}")
+        words.append(f"nccl_from={'wheel' if externals.nccl_wheel(plan, python) else 'nccl'}")
     return " ".join(words)
 
 

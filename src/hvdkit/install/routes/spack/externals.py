@@ -16,7 +16,7 @@ from hvdkit.record import Record
 from hvdkit.settings import Setting, applied, prepend
 from hvdkit.site.families import Question
 
-NCCL_WHEEL = "nvidia-nccl-cu12"
+_NCCL_WHEELS = {"12": "nvidia-nccl-cu12", "13": "nvidia-nccl-cu13"}  # those that have a recipe
 _FRAMEWORK_PACKAGES = {"tensorflow": "py-tensorflow", "pytorch": "py-torch"}
 _COMPILERS = {"gcc": ("gcc", "languages=c,c++"), "clang": ("llvm", "+clang ~flang")}
 _C_DRIVERS = {"clang++": "clang", "g++": "gcc", "c++": "cc", "CC": "cc"}
@@ -63,8 +63,9 @@ def cuda_variants(plan: Plan) -> str:
     return f"+cuda cuda_arch={','.join(map(str, plan.cuda_arch))}" if plan.cuda else "~cuda"
 
 
-def uses_nccl_wheel(plan: Plan, python: Interpreter) -> bool:
-    return bool(plan.nccl and plan.nccl.from_wheel and NCCL_WHEEL in python.distributions)
+def nccl_wheel(plan: Plan, python: Interpreter) -> str | None:
+    name = _NCCL_WHEELS.get(plan.cuda.version.partition(".")[0]) if plan.cuda else None
+    return name if plan.nccl and plan.nccl.from_wheel and name in python.distributions else None
 
 
 def compiler_external(target: Target) -> External:
@@ -106,7 +107,7 @@ def mpi_external(plan: Plan, target: Target, folder: Path) -> External:
 
 def gpu_externals(plan: Plan, python: Interpreter) -> list[External]:
     externals = [External(name="cuda", version=plan.cuda.version, prefix=plan.cuda.prefix)] if plan.cuda else []
-    if plan.nccl and not uses_nccl_wheel(plan, python):
+    if plan.nccl and not nccl_wheel(plan, python):
         nccl = plan.nccl
         externals.append(
             External(name="nccl", version=nccl.version, prefix=nccl.include.parent, details=cuda_variants(plan))
@@ -123,8 +124,8 @@ def python_externals(plan: Plan, python: Interpreter, others: dict[str, Distribu
         found[_FRAMEWORK_PACKAGES[framework]] = (distribution, cuda_variants(plan))
     if "tensorflow" in plan.environment.frameworks and (keras := have.get("keras")):
         found["py-keras"] = (keras, "" if keras.version.startswith("2.") else "backend=tensorflow")
-    if uses_nccl_wheel(plan, python):
-        found[f"py-{NCCL_WHEEL}"] = (have[NCCL_WHEEL], "")
+    if wheel := nccl_wheel(plan, python):
+        found[f"py-{wheel}"] = (have[wheel], "")
     return [
         External(name="python", version=python.version, prefix=python.prefix),
         *(
