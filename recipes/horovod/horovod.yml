@@ -34,9 +34,9 @@ oldest_gcc:
 newest_python:
   tensorflow: {"2.15": "3.11", "2.16": "3.12", "2.20": "3.13"}
   pytorch: {"2.4": "3.12", "2.5": "3.13"}
-cuda_on_pypi:
-  tensorflow: {"2.15": "12"}
-  pytorch: {"2.4": "12", "2.11": "13"}
+cuda_on_pypi:  # by processor; a version with no row has no CUDA there
+  x86_64: {tensorflow: {"2.15": "12"}, pytorch: {"2.4": "12", "2.11": "13"}}
+  aarch64: {pytorch: {"2.11": "13"}}
 
 # Releases that a framework can't be imported with, though its own requirements allow them. Stacks get an earlier one.
 breaking_releases:

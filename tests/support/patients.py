@@ -140,4 +140,9 @@ def gpu_code(ptx_version=8):
 
 def stand_in_nccl(folder, version):
     source = f'const char banner[] = "NCCL version {version}+cuda12.4";'
+    source += 'const char *interfaces[] = {"ncclNetPlugin_v6", "ncclNetPlugin_v8"};'
     return stand_in_library(folder / "libnccl.so.2", source, "-Wl,-soname,libnccl.so.2")
+
+
+def stand_in_nccl_plugin(library, *options, interface=8):
+    return stand_in_library(library, f"char ncclNetPlugin_v{interface}[8];", *options)

@@ -69,6 +69,7 @@ def _show_summary(summary: "Summary") -> None:
         rows.append((extension.title, f"{extension.installed or 'installed'}; extension {built}"))
         rows += [("  MPI", extension.mpi)] if extension.mpi else []
         rows += [("  GPU", extension.gpu)] if extension.gpu else []
+        rows += [("  NCCL", f"would load the plug-in {extension.nccl_plugin}")] if extension.nccl_plugin else []
         for rank in extension.ranks:
             cores = ",".join(map(str, rank["cores"])) if len(rank["cores"]) <= 8 else f"({len(rank['cores'])} in all)"
             place = f"of {rank['size']} on {rank['host']}, cores {cores} of {rank['host_cores']}"

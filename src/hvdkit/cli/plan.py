@@ -44,6 +44,7 @@ def _report(request: "Request", json: bool) -> dict[str, object]:
     if not json:
         show(f"{plan.module}: {summary(plan)}")
         facts = [("MPI", str(plan.mpi.library)), ("Python", str(plan.environment.python))]
+        facts += [("NCCL's plug-in", str(plan.nccl_plugin.library))] if plan.nccl_plugin else []
         show_table([*facts, ("Modules", " ".join(plan.modules) or "none")], indent="  ")
         for title, settings in zip(("To compile", "To run"), sections.values(), strict=True):
             show(f"\n{title}:")

@@ -1,5 +1,6 @@
 """Decides whether a build may be published, from what its libraries and running ranks report."""
 
+import logging
 import os
 import tempfile
 from collections.abc import Iterator
@@ -12,10 +13,13 @@ from hvdkit.plan.recipe import TITLES
 from hvdkit.probe.elf import gpu_architectures
 from hvdkit.probe.extension import Extension, probe_extension
 from hvdkit.probe.mpi import missing_driver_libraries, start_plain_ranks, with_driver_stubs
+from hvdkit.probe.nccl_plugin import examine_plugin
 from hvdkit.process import Environ, Words
 from hvdkit.publish.manifest import Audit
 from hvdkit.site.schedulers.find import submit_command
 from hvdkit.site.shell import clean_env, environment_after
+
+log = logging.getLogger(__name__)
 
 
 def activated_env(activate: Path) -> dict[str, str]:
@@ -32,6 +36,12 @@ def audit(plan: Plan, env: Environ, launcher: Words | None, journal: Journal, fo
 
     The ranks leave a file in the build's `folder`, which other nodes see too, and which is cleared after a kill.
     """
+    if plugin := plan.nccl_plugin:
+        journal.step(f"Auditing NCCL's plug-in {plugin.library}")
+        for problem in plugin_problems(plan, env):
+            if plugin.required:
+                raise journal.failure(problem, "")
+            log.warning(problem)
     try:
         if launcher is not None:
             _check_node(plan, env, launcher)
@@ -113,3 +123,12 @@ def library_problems(plan: Plan, extension: Extension) -> Iterator[str]:
         yield f"it loads {', '.join(map(str, found)) or 'no shared NCCL'}, not {plan.nccl.library}"
     if plan.cuda and (missing := sorted(set(plan.cuda_arch) - set(gpu_architectures(extension.path)))):
         yield f"it has no code for {', '.join(f'sm_{arch}' for arch in missing)}"
+
+
+def plugin_problems(plan: Plan, env: Environ) -> Iterator[str]:
+    assert plan.nccl and plan.nccl_plugin
+    found, planned = examine_plugin(plan.nccl.library, env), plan.nccl_plugin.library
+    if found.problem:
+        yield f"NCCL wouldn't load its network plug-in: {found.problem}"
+    elif not (found.library and found.library.samefile(planned)):
+        yield f"NCCL would load {found.library or 'no plug-in'}, not {planned}"

@@ -1,5 +1,7 @@
 """What a job asks its scheduler for, spelt as the scheduler table says."""
 
+import functools
+
 from hvdkit.jobs.job import Job
 from hvdkit.jobs.option_words import Option, as_directive, as_searchable_text, filled_in, split_into_options
 from hvdkit.site.model import Partition, Site
@@ -27,7 +29,7 @@ def site_directives(site: Site, partition: Partition, queue: str | None, site_op
     needed = [option for option in wanted if option and option.is_needed(as_searchable_text(site_options))]
     from_table = [word for option in needed for word in filled_in(option.words, values)]
     options = [*split_into_options(from_table), *site_options]
-    return [as_directive(option, row) for option in _join_lists(options, row.joined)]
+    return [as_directive(option, row) for option in functools.reduce(_join_lists, row.joined, options)]
 
 
 def script_header(job: Job, nodes: int, time_limit_seconds: int) -> list[str]:
@@ -53,7 +55,7 @@ def _gpu_request(site: Site, partition: Partition, row: Submitting) -> JobOption
     return JobOption(words=next(words for words in spellings if words is not None), unless=row.gpus.unless)
 
 
-def _join_lists(options: list[Option], name: str | None) -> list[Option]:
+def _join_lists(options: list[Option], name: str) -> list[Option]:
     """Otherwise the site's `--gres=nvme:1` would take the place of the GPUs."""
     lists = [option for option in options if "=".join(option).startswith(f"{name}=")]
     if len(lists) < 2:

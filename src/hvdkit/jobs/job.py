@@ -33,6 +33,7 @@ class Job(Record):
     variables: list[Setting]  # applied after the module is loaded
     launcher: list[str]
     allocated_nodes: int | None = None  # where hvdkit submits nothing, the size of the job that it runs in
+    bandwidth: float | None = None  # that the partition should reach, in bytes a second
     limits: Limits = Limits()  # of its queue
     request: JobRequest = SITE_DEFAULTS
 

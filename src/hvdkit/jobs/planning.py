@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from hvdkit.jobs.directives import site_directives
+from hvdkit.jobs.fabric import fabric_needs
 from hvdkit.jobs.job import Job, Layout
 from hvdkit.jobs.launch import launch_line
 from hvdkit.jobs.pmi import choose_pmi, pmi_settings
@@ -18,6 +19,7 @@ from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.schedulers.scheduler import Scheduler
 from hvdkit.site.schedulers.survey import Availability, Limits
 from hvdkit.site.schedulers.table import LOCAL
+from hvdkit.site.values import bytes_per_second
 
 UNKNOWN = Availability()  # as for a job script that is written away from its cluster
 
@@ -65,7 +67,8 @@ def _plan_job(
         pmi=next((each.pmi for each in reversed(overrides) if each.pmi), None),
     )
     site_options = [*site.scheduler.options, *(word for each in overrides for word in each.scheduler_options)]
-    scheduler_options = with_request(site_options, request, scheduler.submit)
+    fabric = fabric_needs(plan, partition, scheduler, available)
+    scheduler_options = [*with_request(site_options, request, scheduler.submit), *fabric.options]
     surveyed = surveyed_queue(available.survey, queue, scheduler, scheduler_options)
     gpus = request.share_of(partition).gpus_per_node
     partition = request.share_of(within_scheduler_limits(site, name, partition, surveyed, gpus))
@@ -74,7 +77,7 @@ def _plan_job(
 
     for_speed = [] if tunings is None else speed_settings(layout, tunings.get(name))
     for_pmi = [] if launching.launcher else pmi_settings(plan.mpi, pmi, available.pmi2_library)
-    variables = job_variables(manifest, of_partition, [*for_pmi, *for_speed])
+    variables = job_variables(manifest, of_partition, [*for_pmi, *fabric.settings, *for_speed])
     for_ranks = [setting.name for setting in (*manifest.module_settings, *variables)]
     for_ranks += [scheduler.submit.index_variable] if scheduler.submit and request.array else []
     for_ranks += [PROFILE_VARIABLE] if request.profile else []
@@ -84,6 +87,7 @@ def _plan_job(
         queue=queue,
         layout=layout,
         network=partition.network,
+        bandwidth=bytes_per_second(partition.bandwidth) if partition.bandwidth else None,
         directives=site_directives(site, partition, queue, scheduler_options),
         variables=variables,
         launcher=launch_line(
@@ -94,7 +98,8 @@ def _plan_job(
             bind=bool(layout.cores_per_rank),
             variables=for_ranks,
             label=request.label,
-        ),
+        )
+        + fabric.before_the_program,
         allocated_nodes=available.allocation.nodes if available.allocation else None,
         limits=surveyed.limits if surveyed else Limits(),
         request=request,

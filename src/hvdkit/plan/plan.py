@@ -3,6 +3,7 @@
 from hvdkit.plan.build_env import build_settings
 from hvdkit.plan.compatibility import check_compatibility
 from hvdkit.plan.environment import Environment
+from hvdkit.plan.nccl_network import NcclPlugin
 from hvdkit.plan.recipe import horovod_variables, recipe
 from hvdkit.plan.run_env import run_settings
 from hvdkit.plan.stack_variables import warnings_for_ignored
@@ -24,6 +25,7 @@ class Plan(Record):
     cuda: Cuda | None
     cuda_arch: list[int]
     nccl: Nccl | None
+    nccl_plugin: NcclPlugin | None = None
     modules: list[str]
     modules_form_a_hierarchy: bool = False  # some of them add folders to MODULEPATH
     build_env: list[Setting]
@@ -52,9 +54,15 @@ def make_plan(target: Target, environment: Environment) -> Plan:
         cuda=target.cuda,
         cuda_arch=target.cuda_arch,
         nccl=nccl,
+        nccl_plugin=target.network.plugin,
         modules=target.modules.names,
         modules_form_a_hierarchy=any(module.opens for module in target.modules.each),
         build_env=build_settings(target, environment, nccl),
         run_env=run_settings(target, environment, nccl),
-        warnings=[*target.notes, *warnings, *warnings_for_ignored(environment.variables, target.gpu)],
+        warnings=[
+            *target.notes,
+            *target.network.warnings,
+            *warnings,
+            *warnings_for_ignored(environment.variables, target.gpu),
+        ],
     )

@@ -1,6 +1,7 @@
 """What `recipes/` says: the source to build, our changes to it, the versions that it supports, and its variables."""
 
 import functools
+import platform
 import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, TypeVar
@@ -57,9 +58,13 @@ class Recipe(Record):
     supported: dict[str, tuple[str, str]]
     oldest_gcc: dict[str, dict[str, str]]
     newest_python: dict[str, dict[str, str]]
-    cuda_on_pypi: dict[str, dict[str, str]]
+    cuda_on_pypi: dict[str, dict[str, dict[str, str]]]
     breaking_releases: list[BreakingRelease]
     cuda: dict[str, CudaLimits]
+
+    def cuda_of_wheels(self, framework: str) -> dict[str, str]:
+        """For this machine's processor."""
+        return self.cuda_on_pypi.get(platform.machine(), {}).get(framework, {})
 
     @property
     def archive(self) -> str:

@@ -8,6 +8,7 @@ from hvdkit.plan.environment import Environment, expected_environment, found_env
 from hvdkit.plan.plan import Plan, make_plan
 from hvdkit.plan.stack_checks import check_stack
 from hvdkit.plan.target import Places, Target, find_target
+from hvdkit.probe.elf import dependencies
 from hvdkit.probe.interpreter import Interpreter, probe_interpreter
 from hvdkit.settings import applied
 from hvdkit.site.model import Site
@@ -65,6 +66,8 @@ def _without_unneeded_modules(target: Target, environment: Environment) -> Targe
     files = [target.compiler.path, *([] if target.mpi.packaged else files_of(target.mpi, target.modules))]
     files += [target.cuda.prefix / "bin" / "nvcc"] if target.cuda else []
     files += [target.nccl.library] if target.nccl else []
+    if plugin := target.network.plugin:
+        files += [plugin.library, *filter(None, dependencies(plugin.library, target.env).values())]
     files += [environment.python] if environment.users_own else []
     needed = needed_modules(target.modules, files, target.site_modules, for_python=environment.users_own)
     notes = []

@@ -23,7 +23,7 @@ def run_settings(target: Target, environment: Environment, nccl: Nccl | None) ->
         settings.append(prepend("LD_LIBRARY_PATH", mpi.library.parent, "mpi4py must find the same MPI"))
     if nccl and target.nccl:
         settings.append(prepend("LD_LIBRARY_PATH", nccl.library.parent, "the framework must load the site's NCCL too"))
-    settings += settings_for_the_mpi(target)
+    settings += [*target.network.settings, *settings_for_the_mpi(target)]
     settings += stack_variables.for_the_module(environment.variables)
     return merged([*settings, *from_site_file(target.site.env, target.entry.env)])
 

@@ -1,6 +1,7 @@
 """Names what a stack asks for and can't have, before anything is downloaded."""
 
 import os
+import platform
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.journal import redact
 from hvdkit.plan.recipe import TITLES, recipe, row_for
-from hvdkit.plan.stack_cuda import StackCuda, cuda_of_stack, cuda_on_pypi, indexes_of
+from hvdkit.plan.stack_cuda import StackCuda, cuda_of_stack, cuda_on_pypi, has_no_cuda_on_pypi, indexes_of
 from hvdkit.plan.stack_packages import Listed, StackPackages, breaking_releases_asked_for, examine_stack, has_wheels
 from hvdkit.spec.options import GpuMode
 from hvdkit.spec.packages import Package
@@ -29,13 +30,14 @@ def check_stack(stack: Stack, gpu: GpuMode | None) -> list[str]:
     listed = examine_stack(stack)
     refusals = [*_rocm(stack, listed)] or [*_no_framework(stack, listed)]
     refusals += [*_unsupported_versions(listed), *_contradictions(listed), *_missing_projects(stack, listed)]
-    refusals += breaking_releases_asked_for(listed)
+    cuda = cuda_of_stack(stack, listed, gpu)
+    refusals += [*breaking_releases_asked_for(listed), *(_no_cuda_here(stack, listed, cuda) if gpu != "none" else [])]
     if refusals:
         raise InputError(redact("\n".join(refusals)))
     warnings = [
         *stack.warnings,
         *_other_horovods(stack, listed),
-        *_about_gpus(listed, cuda_of_stack(stack, listed, gpu), gpu),
+        *_about_gpus(listed, cuda, gpu),
         *_about_projects(stack, listed),
         *_about_defaults(stack, listed),
         *_about_other_packages(listed),
@@ -60,6 +62,16 @@ def _rocm(stack: Stack, listed: StackPackages) -> Iterator[str]:
             signs.append(f"{name}={value}")
     if signs:
         yield f"ROCm isn't supported, and the stack asks for it with {signs[0]}. hvdkit builds for CUDA or for CPUs."
+
+
+def _no_cuda_here(stack: Stack, listed: StackPackages, cuda: StackCuda) -> Iterator[str]:
+    for name in cuda.frameworks:
+        if has_no_cuda_on_pypi(listed.frameworks[name], stack):
+            first = next(iter(recipe().cuda_of_wheels(name)), None)
+            yield (
+                f"PyPI's {TITLES[name]}{f' before {first}' if first else ''} has no CUDA on {platform.machine()}. "
+                "Use the stack pytorch-cuda13, a CUDA build from conda-forge or your site (--python), or `--gpu none`."
+            )
 
 
 def _unsupported_versions(listed: StackPackages) -> Iterator[str]:

@@ -79,8 +79,15 @@ def cuda_on_pypi(framework: Listed) -> list[str]:
     """The CUDA releases of the framework's wheels, over all the versions that the stack allows."""
     if framework.from_conda or any(line.url for line in framework.lines):
         return []
-    releases = (row_for(release, recipe().cuda_on_pypi[framework.name]) for release in framework.releases)
+    releases = (row_for(release, recipe().cuda_of_wheels(framework.name)) for release in framework.releases)
     return list(dict.fromkeys(filter(None, releases)))
+
+
+def has_no_cuda_on_pypi(framework: Listed, stack: Stack) -> bool:
+    """Another index may have other wheels, so a stack that names one is given its chance."""
+    elsewhere = framework.from_conda or any(line.url or line.build for line in framework.lines)
+    has_an_index = indexes_of(stack) or "--find-links" in stack.pip_options
+    return bool(framework.releases) and not (elsewhere or has_an_index or cuda_on_pypi(framework))
 
 
 def gpu_mode_in(variables: dict[str, str]) -> GpuMode | None:
@@ -173,5 +180,5 @@ def with_gpu_packages(stack: Stack, gpu: GpuMode | None) -> Stack:
 
 def _versions_built_for(release: str, pytorch: Listed) -> list[str]:
     """PyPI's newest PyTorch is built for a newer CUDA than the stack may want."""
-    later = [first for first, cuda in recipe().cuda_on_pypi["pytorch"].items() if int(cuda) > int(release)]
+    later = [first for first, cuda in recipe().cuda_of_wheels("pytorch").items() if int(cuda) > int(release)]
     return [f"torch<{later[0]}"] if later and release in cuda_on_pypi(pytorch) else []

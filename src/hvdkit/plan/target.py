@@ -1,12 +1,14 @@
 """The site's side of one build: the site file and the options, resolved to real programs and libraries."""
 
 import os
+import platform
 import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hvdkit.errors import InputError
 from hvdkit.plan.environment import Environment
+from hvdkit.plan.nccl_network import NcclNetwork, nccl_network
 from hvdkit.plan.recipe import horovod_variables
 from hvdkit.plan.stack_cuda import gpu_mode_in
 from hvdkit.probe.toolchain import (
@@ -18,9 +20,9 @@ from hvdkit.probe.toolchain import (
     probe_gpus,
     probe_nccl,
 )
-from hvdkit.settings import applied
+from hvdkit.settings import applied, from_site_file
 from hvdkit.site.families import family_named
-from hvdkit.site.model import GpuMode, MpiEntry, Site
+from hvdkit.site.model import GpuMode, MpiEntry, Partition, Site
 from hvdkit.site.modules import LoadedModules, load_modules
 from hvdkit.site.mpi import Mpi, find_wrapper, identify
 from hvdkit.site.mpi_choice import MpiChoice, choose_mpi, fallback_family, packaged_mpi, user_search_path
@@ -72,6 +74,7 @@ class Target:
     cuda: Cuda | None = None
     cuda_arch: list[int] = field(default_factory=list)
     nccl: Nccl | None = None  # the site's own, where it names one
+    network: NcclNetwork = field(default_factory=NcclNetwork)
     driver: str | None = None
 
     @property
@@ -106,8 +109,8 @@ def find_target(
     search_path = f"{from_modules}:{user_search_path()}".strip(":")
     wanted_compiler = spec.compiler or site_compiler or os.environ.get("CXX")
     compiler = choose_compiler(wanted_compiler, search_path, env, places.toolchain)
-    partitions = site.partitions(spec.partition).values()
-    cpus = [partition.cpu or site.cpu for partition in partitions] or [site.cpu]
+    partitions = _partitions_for_this_processor(site, spec.partition, gpu)
+    cpus = [partition.cpu or site.cpu for partition in partitions.values()]
     target = Target(
         site=site,
         mpi_choice=choice,
@@ -125,11 +128,11 @@ def find_target(
         return target
     if framework_cuda is None:
         raise InputError(
-            f"--gpu {gpu} needs a CUDA build of the framework, such as the stack tensorflow-cuda12. "
+            f"--gpu {gpu} needs a CUDA build of the framework, such as the stack tensorflow-cuda12 or pytorch-cuda13. "
             "A stack of your own asks for one by listing tensorflow[and-cuda] for pip, or cuda-version=12 for conda."
         )
     here = probe_gpus()
-    declared = sorted({arch for partition in partitions for arch in partition.cuda_arch}) or site.cuda.arch
+    declared = sorted({arch for partition in partitions.values() for arch in partition.cuda_arch}) or site.cuda.arch
     folder = spec.nccl or site.cuda.nccl
     nccl = probe_nccl(folder) if folder and gpu == "nccl" else None
     if nccl and (why := _why_pytorch_cant_load(nccl, environment)):
@@ -139,14 +142,32 @@ def find_target(
             None,
             replace(target, notes=[*target.notes, f"{why}, so that is used in place of the site's."]),
         )
+    with_gpus = {name: each for name, each in partitions.items() if each.gpus_per_node} or partitions
+    in_jobs = applied(from_site_file(site.env, choice.entry.env), env)
     return replace(
         target,
         gpu=gpu,
+        network=nccl_network(site.cuda.nccl_plugin, with_gpus, in_jobs) if gpu == "nccl" else NcclNetwork(),
         cuda=cuda or packaged_cuda(framework_cuda, places.toolchain),
         cuda_arch=spec.cuda_arch or declared or here.architectures,
         nccl=nccl,
         driver=site.cuda.driver or here.driver,
     )
+
+
+def _partitions_for_this_processor(site: Site, wanted: str | None, gpu: GpuMode) -> dict[str, Partition]:
+    """Nothing is cross-compiled, so an x86-64 login node can't build for Grace Hopper."""
+    import archspec.cpu
+
+    partitions, here = site.partitions(wanted) or {"the site": Partition()}, platform.machine()
+    cpus = {name: partition.cpu or site.cpu for name, partition in partitions.items()}
+    kinds = {name: archspec.cpu.TARGETS[cpu].family.name if cpu else here for name, cpu in cpus.items()}
+    served = [name for name, each in partitions.items() if bool(each.gpus_per_node) == (gpu != "none")] or [*partitions]
+    if all(kinds[name] != here for name in served):
+        raise InputError(
+            f"The nodes of {served[0]} are {kinds[served[0]]}, but this machine is {here}. Run hvdkit on one of them."
+        )
+    return {name: partition for name, partition in partitions.items() if kinds[name] == here}
 
 
 def _was_given(spec: Spec, option: str) -> bool:

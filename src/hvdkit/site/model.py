@@ -23,6 +23,7 @@ from hvdkit.site.values import (
     Modules,
     Names,
     NodeCounts,
+    Rate,
     Share,
     Variables,
     Words,
@@ -88,6 +89,7 @@ class Partition(Overrides):
     cpu: CpuTarget | None = None
     cuda_arch: Architectures = []
     network: str | None = None
+    bandwidth: Rate | None = None  # the bus bandwidth that an allreduce across nodes should reach
     mpi: Annotated[dict[str, Overrides], BeforeValidator(_by_mpi_name)] = {}
 
 
@@ -104,6 +106,7 @@ class CudaEntry(Section):
     arch: Architectures = []
     driver: Annotated[str, Field(pattern=r"^\d+(\.\d+)*$")] | None = None
     nccl: Folder | None = None
+    nccl_plugin: Folder | None = None
 
 
 class Mirrors(Section):

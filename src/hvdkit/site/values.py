@@ -125,6 +125,20 @@ def memory_mib(size: Any) -> int:
     return mib
 
 
+def bytes_per_second(rate: Any) -> float:
+    """`25 GB/s`, `200 Gb/s` and `200 Gbit/s` are one rate. `gb/s` is refused: it could be either."""
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([KMGTkmgt])(i?)(B|b|(?i:bytes?|bits?))(?:/s|ps)", str(rate).strip())
+    if not match or not float(match[1]) or (match[4] == "b" and match[2] in "mgt"):
+        raise ValueError('expected a rate with its unit, such as "40 GB/s" or "320 Gbit/s"')
+    size: int = (1024 if match[3] else 1000) ** (1 + "kmgt".index(match[2].lower()))
+    return float(match[1]) * size / (1 if match[4] == "B" or match[4].lower().startswith("by") else 8)
+
+
+def _rate(text: str) -> str:
+    bytes_per_second(text)
+    return text
+
+
 def _gpu_request(value: Any) -> Any:
     """The options that ask for a node's GPUs; an empty list asks for none."""
     words = [] if value is False else _options(value)
@@ -158,6 +172,7 @@ MemorySize = Annotated[str, BeforeValidator(lambda size: memory_size(memory_mib(
 Names = Annotated[list[str], BeforeValidator(names)]
 NodeCounts = Annotated[list[int], BeforeValidator(node_counts)]
 Modules = Annotated[list[str], BeforeValidator(_words), AfterValidator(_module_names)]
+Rate = Annotated[str, AfterValidator(_rate)]
 Variables = Annotated[dict[str, str], BeforeValidator(checked_variables)]
 Words = Annotated[list[str], BeforeValidator(_options)]
 

@@ -10,7 +10,7 @@ from hvdkit.probe.checksums import checksums_of, write_checksums
 from hvdkit.probe.elf import cuda_major, gpu_architectures
 from support.commands import run
 from support.machine import stand_in_library, write_program
-from support.patients import NCCL_SYMBOL, StandIn, gpu_code, stand_in_nccl
+from support.patients import NCCL_SYMBOL, StandIn, gpu_code, stand_in_nccl, stand_in_nccl_plugin
 
 pytestmark = pytest.mark.build  # they compile too much for the quick set
 
@@ -69,6 +69,19 @@ def test_two_nccls(stand_in, tmp_path):
     assert (
         "its own NCCL linked in" in stand_in.build(NCCL_SYMBOL + 'const char v[] = "NCCL version 2.12.1";').only().cause
     )
+
+
+def test_the_nccl_plugin(stand_in, tmp_path, monkeypatch):
+    stand_in.build(NCCL_SYMBOL, stand_in_nccl(stand_in.site / "nvidia/nccl/lib", "2.21.5"))
+    (tmp_path / "sys/class/cxi/cxi0").mkdir(parents=True)
+    monkeypatch.setattr("hvdkit.site.fabrics.SYS", tmp_path / "sys")
+    assert "Slingshot" in stand_in.only().cause
+    good = stand_in_nccl_plugin(tmp_path / "good/libnccl-net.so")
+    assert stand_in.findings(LD_LIBRARY_PATH=good.parent) == []
+    assert "libnccl-net-ofi.so" in stand_in.only(LD_LIBRARY_PATH=good.parent, NCCL_NET_PLUGIN="ofi").evidence
+    too_new = stand_in_nccl_plugin(tmp_path / "new/libnccl-net.so", interface=12)
+    finding = stand_in.only(LD_LIBRARY_PATH=too_new.parent)
+    assert finding.kind == "nccl-runtime" and "v12" in finding.evidence
 
 
 def test_driver_and_gpu_architecture(stand_in, gpu):

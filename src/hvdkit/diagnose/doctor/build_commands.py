@@ -35,7 +35,8 @@ def patched_build_command(horovod: InstalledHorovod) -> str:
     gloo = " --gloo" * ("gloo" in _features(horovod))
     if "cuda" not in _features(horovod):
         return f"hvdkit install {stack}{gloo}"
-    return " ".join([f"hvdkit install {stack}-cuda12{gloo}", *_gpu_options("", _architectures(horovod))])
+    release = next(iter(recipe().cuda_of_wheels(stack).values()), "12")
+    return " ".join([f"hvdkit install {stack}-cuda{release}{gloo}", *_gpu_options("", _architectures(horovod))])
 
 
 def _gpu_options(gpu: str, cuda_arch: str) -> list[str]:

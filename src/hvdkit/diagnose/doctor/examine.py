@@ -71,6 +71,7 @@ def _library_faults(horovod: InstalledHorovod) -> Iterator[Finding]:
         libraries.linked_oneccl,
         gpu.gpu_faults,
         nccl.two_nccls,
+        nccl.plugin_faults,
     ):
         for extension in horovod.extensions:
             yield from find_faults(horovod, extension)

@@ -1,4 +1,4 @@
-"""Whether Horovod and its framework share one NCCL."""
+"""Whether Horovod and its framework share one NCCL, and whether that would load its network plug-in."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,8 @@ from hvdkit.diagnose.doctor.installed import Extension, InstalledHorovod
 from hvdkit.diagnose.doctor.shell import search_path
 from hvdkit.diagnose.finding import Finding
 from hvdkit.probe.elf import section
+from hvdkit.probe.nccl_plugin import FoundPlugin, examine_plugin
+from hvdkit.site.fabrics import fabric_of_this_host
 
 _SONAME = "libnccl.so.2"
 
@@ -40,6 +42,25 @@ def two_nccls(horovod: InstalledHorovod, extension: Extension) -> Iterator[Findi
         cause = f"Two versions of NCCL can be found. Horovod and {framework.title} both use whichever loads first."
         fix = f"Unload the unwanted NCCL module, or build with the framework's NCCL:\n{rebuild_command(horovod)}"
     yield Finding("nccl-runtime", "warning", "\n".join([f"used: NCCL {version} at {used}", *differing]), cause, fix)
+
+
+def plugin_of(horovod: InstalledHorovod, extension: Extension) -> FoundPlugin | None:
+    """None where no NCCL loads."""
+    shared = next((path for path in extension.trace.loaded if path.name.startswith(_SONAME)), None)
+    used = shared if _SONAME in extension.links.needed else extension.path
+    return examine_plugin(used, horovod.env) if used and "nccl" in extension.features else None
+
+
+def plugin_faults(horovod: InstalledHorovod, extension: Extension) -> Iterator[Finding]:
+    if (plugin := plugin_of(horovod, extension)) is None:
+        return
+    fix = "Load a module of aws-ofi-nccl that suits this NCCL, or name one as `cuda.nccl_plugin` in the site file."
+    if plugin.problem:
+        cause = "NCCL wouldn't load its network plug-in. On Slingshot or EFA, it then uses sockets between nodes."
+        yield Finding("nccl-runtime", "warning", plugin.problem, cause, fix)
+    elif not plugin.library and (fabric := fabric_of_this_host()):
+        cause = f"This node has {fabric.title}, but NCCL has no plug-in for it, and will use sockets between nodes."
+        yield Finding("nccl-runtime", "warning", "the library path has no libnccl-net.so", cause, fix)
 
 
 def _version(library: Path) -> str:

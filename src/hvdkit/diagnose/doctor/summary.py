@@ -6,6 +6,7 @@ from typing import Any
 
 from hvdkit.diagnose.doctor.gpu import describe_gpu_code
 from hvdkit.diagnose.doctor.installed import InstalledHorovod
+from hvdkit.diagnose.doctor.nccl import plugin_of
 from hvdkit.probe.extension import Rank
 
 
@@ -18,6 +19,7 @@ class ExtensionSummary:
     features: list[str]
     mpi: str | None
     gpu: str | None
+    nccl_plugin: Path | None  # that NCCL would load
     libraries: list[Path]  # every shared library in a process that has loaded the extension
     ranks: list[dict[str, Any]]
 
@@ -43,6 +45,7 @@ def summarise(horovod: InstalledHorovod, ranks: dict[str, list[Rank]]) -> Summar
             features=extension.features,
             mpi=str(mpi) if (mpi := horovod.mpi_of(extension)) else None,
             gpu=describe_gpu_code(extension),
+            nccl_plugin=found.library if (found := plugin_of(horovod, extension)) and not found.problem else None,
             libraries=[path.resolve() for path in extension.trace.loaded],
             ranks=[rank.model_dump() for rank in ranks.get(extension.framework.name, [])],
         )

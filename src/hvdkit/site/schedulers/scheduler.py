@@ -40,6 +40,10 @@ class Scheduler(SchedulerRow):
     def availability(self) -> Availability:
         return Availability(self.survey(), self._current_allocation())
 
+    def network(self) -> str | None:
+        """The fast network, where the scheduler manages it."""
+        return None
+
     def node_states(self, queue: str | None) -> dict[str, NodeState]:
         return {}
 

@@ -69,7 +69,17 @@ class Slurm(Scheduler):
 
     def availability(self) -> Availability:
         pmis = _offered_pmis()
-        return Availability(self.survey(), pmis=pmis, pmi2_library=_pmi2_library() if pmis else None)
+        vni = _single_node_vni()
+        return Availability(
+            self.survey(),
+            pmis=pmis,
+            pmi2_library=_pmi2_library() if pmis else None,
+            one_node_option="single_node_vni" if vni == "user" else None,  # elsewhere, asking for it is an error
+            one_node_is_cut_off=vni == "none",
+        )
+
+    def network(self) -> str | None:
+        return "Slingshot" if _single_node_vni() else None
 
     def node_states(self, queue: str | None) -> dict[str, NodeState]:
         partition = [f"--partition={queue}"] if queue else []
@@ -154,6 +164,15 @@ class Slurm(Scheduler):
 
 def _outside_any_job(env: Environ) -> dict[str, str]:
     return {name: env[name] for name in env if name in _SETTINGS or not name.startswith(("SLURM_", "SRUN_"))}
+
+
+def _single_node_vni() -> str | None:
+    """Which steps on one node get one of Slingshot's virtual networks: all, user or none. None on another network."""
+    configuration = scheduler_command("scontrol", "show", "config").stdout.lower()
+    if not re.search(r"(?m)^switchtype *=.*slingshot", configuration):
+        return None
+    found = re.search(r"(?m)^switchparameters *=.*\bsingle_node_vni(?:=(\w+))?", configuration)
+    return (found[1] or "all") if found else "none"
 
 
 def _configuration() -> str:

@@ -83,6 +83,9 @@ class Availability:
     allocation: Allocation | None = None
     pmis: list[str] | None = None  # those that its launcher speaks; None if it can't be asked
     pmi2_library: Path | None = None
+    # Where the scheduler hands out access to the fast network, a step on one node may have to ask for it, or get none.
+    one_node_option: str | None = None
+    one_node_is_cut_off: bool = False
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,8 @@ class Submitting(Record):
     all_memory: JobOption | None = None
     whole_cores: JobOption | None = None
     always: list[JobOption] = []
-    joined: str | None = None
+    joined: list[str] = []
+    network: str | None = None
     script_start: list[str] = []
     node_sizes_are_limits: bool = False
     default_queue_variable: str | None = None

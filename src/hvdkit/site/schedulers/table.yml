@@ -26,7 +26,8 @@
 #   account, queue, gpus, memory, always
 #                 options, as their words. `all_memory` is for a node whose memory is unknown, and `whole_cores` for
 #                 one whose hardware threads the scheduler counts as CPUs.
-#   joined        an option that takes a list, and of which only the last counts if it is given twice
+#   joined        options that take a list, and of which only the last counts if one is given twice
+#   network       the option that takes requests to the fast network, such as those of recipes/fabrics.yml
 #   script_start  the first commands of a script from `hvdkit job`; ReFrame has its own
 #   node_sizes_are_limits  whether what it tells of a queue's nodes is the most that a job can get, not only a default
 #   default_queue_variable  where it has one, a site that lists no partitions gets that queue, or else the default one
@@ -75,7 +76,8 @@ slurm:
     # Only the second choice: Slurm refuses it where MaxMemPerNode is less than a node has.
     all_memory: {words: [--mem=0], unless: *states_memory}
     whole_cores: {words: [--threads-per-core=1], unless: --threads-per-core|--hint}
-    joined: --gres
+    joined: [--gres, --network]
+    network: --network
     script_start: ["export PYTHONUNBUFFERED=1  # or Python's lines reach the log late, and a killed job's never"]
     node_sizes_are_limits: true
     default_queue_variable: SBATCH_PARTITION
