@@ -20,12 +20,13 @@ from reframe.core.builtins import run_after, run_before, sanity_function, variab
 
 from .judge.claims import Claims, decide
 from .judge.launch import Launch
+from .judge.nodes import NCCL_SUBSYSTEMS, node_verdicts
 
 FRAMEWORKS = ["tensorflow", "pytorch"]
 Unset = type(None)
 
 SITE_FACTS = (
-    *("ranks_per_node", "cores_per_rank", "gpus_per_node", "allocated_nodes", "network", "launcher"),
+    *("ranks_per_node", "cores_per_rank", "gpus_per_node", "allocated_nodes", "network", "bandwidth", "launcher"),
     *("features", "horovod_dir", "mpi_library", "mpi_version"),
 )
 POSITIVE = (
@@ -65,6 +66,8 @@ class HorovodCheck(rfm.RunOnlyRegressionTest):
     allocated_nodes = variable(int, Unset, value=None)
     #: Such as `infiniband` or `ethernet`. If it names a fast network, the checks fail when the data goes over TCP.
     network = variable(str, Unset, value=None)
+    #: The bus bandwidth that an allreduce across nodes should reach, in bytes a second.
+    bandwidth = variable(float, Unset, value=None)
     #: A command line in place of the partition's launcher; it may use {nodes}, {ranks}, {ranks_per_node} and
     #: {cores_per_rank}.
     launcher = variable(str, Unset, value=None)
@@ -77,6 +80,7 @@ class HorovodCheck(rfm.RunOnlyRegressionTest):
 
     # The results. They are variables so that ReFrame writes them into its report.
     verdicts = variable(list, value=[], loggable=True)
+    node_verdicts = variable(list, value=[], loggable=True)
     measurements = variable(dict, value={}, loggable=True)
     hosts = variable(list, value=[], loggable=True)
     conditions = variable(dict, value={}, loggable=True)
@@ -183,6 +187,14 @@ class HorovodCheck(rfm.RunOnlyRegressionTest):
         self.num_tasks = max(self.num_tasks, nodes * self.ranks_per_node)
         self.prerun_cmds += [f"launch {folder.name} {self.launch_line(program, nodes)} {folder.name}"]
 
+    def add_launch_that_examines_nodes(self, program: str, nodes: int, **options: Any) -> None:
+        """The cycle time is unset, because a long, tuned one would look like a slow link."""
+        log = f"launch-{len(self.folders) + 1}/%h.%p.nccl"
+        logging = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": NCCL_SUBSYSTEMS, "NCCL_DEBUG_FILE": log}
+        suits_the_partition = self.device == "gpu" or not self.gpus_per_node  # no CPU build reaches what GPUs do
+        options |= {"examine_nodes": True, "bandwidth": self.bandwidth if suits_the_partition else None}
+        self.add_launch(program, nodes, **options, environment=logging | {"HOROVOD_CYCLE_TIME": None})
+
     def launch_options(self, nodes: int) -> dict[str, Any]:
         shared = ("framework", "device", "stall_seconds", "sweep_kib", "cores_per_rank", "gpus_per_node", "network")
         return {"nodes": nodes, "ranks": nodes * self.ranks_per_node} | {name: getattr(self, name) for name in shared}
@@ -211,6 +223,12 @@ class HorovodCheck(rfm.RunOnlyRegressionTest):
         self.conditions = {name: value for launch in launches for name, value in launch.conditions.items()}
         self.verdicts = [verdict | self.verdict_details() for verdict in decide(self.claims(launches))]
         failures = [f"{found['name']}: {found['reason']}" for found in self.verdicts if found["result"] == "fail"]
+        self.node_verdicts = [verdict for launch in launches for verdict in node_verdicts(launch)]
+        failures += [
+            f"{found['name']} on {found['node'][0]}: {found['reason']}"
+            for found in self.node_verdicts
+            if found["result"] == "fail"
+        ]
         # ReFrame treats the message as a format string.
         return sn.assert_false(failures, msg="; ".join(failures).replace("{", "{{").replace("}", "}}"))
 

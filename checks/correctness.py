@@ -21,9 +21,11 @@ class HorovodCorrectness(HorovodCheck):
 
     def plan_launches(self) -> None:
         # Tensors in host memory test MPI; HorovodGpu runs the same program with tensors on the GPU.
-        # The cycle time is unset, because a long, tuned one would look like a slow network.
-        environment = {"HOROVOD_CYCLE_TIME": None}
-        self.add_launch("correctness", self.nodes_for_two_ranks("cpu"), device="cpu", environment=environment)
+        nodes = self.nodes_for_two_ranks("cpu")
+        if self.bandwidth and not self.gpus_per_node:
+            self.add_launch_that_examines_nodes("correctness", nodes, device="cpu")
+        else:  # a long, tuned cycle time would look like a slow network
+            self.add_launch("correctness", nodes, device="cpu", environment={"HOROVOD_CYCLE_TIME": None})
 
     def claims(self, launches: list[Launch]) -> Claims:
         (launch,) = launches

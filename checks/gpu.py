@@ -20,12 +20,10 @@ class HorovodGpu(HorovodCheck):
     def plan_launches(self) -> None:
         if not self.gpus_per_node:
             self.skip_all("the site declares no GPU for this partition")
-        logging = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "INIT,NET", "NCCL_DEBUG_FILE": "launch-1/%h.%p.nccl"}
-        self.add_launch("correctness", self.nodes_for_two_ranks("gpu"), environment=logging)
+        self.add_launch_that_examines_nodes("correctness", self.nodes_for_two_ranks("gpu"))
 
     def claims(self, launches: list[Launch]) -> Claims:
         (launch,) = launches
-        log = "\n".join(path.read_text(errors="replace") for path in self.folders[0].glob("*.nccl"))
 
         def collectives() -> str:
             found = gpu.device_collectives(launch)
@@ -35,5 +33,5 @@ class HorovodGpu(HorovodCheck):
         return {
             "gpu-placement": lambda: gpu.placement(launch),
             "gpu-collectives": collectives,
-            "nccl-network": lambda: gpu.nccl_network(launch, log),
+            "nccl-network": lambda: gpu.nccl_network(launch, launch.nccl_log),
         }

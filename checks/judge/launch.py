@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -29,12 +30,18 @@ def rank_and_host(report: Report) -> str:
     return f"rank {report['rank']} on {report['host']}" if "rank" in report else f"a rank on {report['host']}"
 
 
+def node_names(report: Report) -> list[str]:
+    """What a scheduler may call its node. Slurm's variable is last: some launchers give all ranks the first node's."""
+    return list(filter(None, (report["host"], report["host"].partition(".")[0], report.get("slurm_node"))))
+
+
 @dataclass(frozen=True)
 class Launch:
     options: dict[str, Any]  # what was asked for
     reports: list[Report]
     output: str = ""
     exit_code: int | None = 0  # None: the job ended before the launcher did
+    nccl_log: str = ""
 
     @classmethod
     def read(cls, folder: Path) -> "Launch":
@@ -47,6 +54,7 @@ class Launch:
             reports=[report for report in reports if "host" in report],
             output=log.read_text(errors="replace") if log.exists() else "",
             exit_code=int(code.read_text()) if code.exists() else None,
+            nccl_log="\n".join(path.read_text(errors="replace") for path in folder.glob("*.nccl")),
         )
 
     @property
@@ -70,6 +78,22 @@ class Launch:
                 if value:
                     seen.setdefault(name, set()).add(value)
         return {name: short_list(sorted(values)) for name, values in seen.items()}
+
+    @cached_property
+    def exchanges(self) -> list[list[dict[str, Any]]]:
+        """For each message that was to fill the link, every rank's timing of it."""
+        by_rank = [report["exchanges"] for report in self.reports_with("exchanges")]
+        return [list(timings) for timings in zip(*by_rank, strict=True)]
+
+    @cached_property
+    def best_bandwidth(self) -> float:
+        """The best repeat counts, as timed by its slowest rank: other jobs slow some of them, but a fault slows all."""
+        best: float = max(
+            timings[0]["bytes"] / max(repeat)
+            for timings in self.exchanges
+            for repeat in zip(*(timing["seconds"] for timing in timings), strict=True)
+        )
+        return best * 2 * (self.ranks - 1) / self.ranks
 
     def reports_with(self, fact: str) -> list[Report]:
         """Every rank's report. Raises Broken unless the ranks were placed as asked and all recorded this fact."""

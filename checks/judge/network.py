@@ -46,11 +46,15 @@ def largest_timings(launch: Launch) -> list[dict[str, Any]]:
     return [report["sweep"][-1] for report in launch.reports_with("sweep")]
 
 
+def went_through_tcp(timings: list[dict[str, Any]]) -> bool:
+    return bool(sum(timing["tcp_bytes"] for timing in timings) >= timings[0]["bytes"] / 2)
+
+
 def tcp_fallback(launch: Launch, timings: list[dict[str, Any]], library: str = "MPI") -> str | None:
     """A description of the fault, if TCP sockets carried the data although the site declares a faster network."""
     network, size = launch.options["network"], timings[0]["bytes"]
     received = sum(timing["tcp_bytes"] for timing in timings)
-    if launch.nodes < 2 or not is_fast(network) or received < size / 2:
+    if launch.nodes < 2 or not is_fast(network) or not went_through_tcp(timings):
         return None
     return (
         f"{library} fell back to TCP where the site expects {network}: "

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from .evidence import Evidence, collecting, shortened
 from .framework import Framework, connect, load
-from .sweep import sweep
+from .hardware import examined
+from .sweep import fill_the_link, sweep
 
 if TYPE_CHECKING:
     Cases = dict[str, tuple[Callable[[], Any], list[Any]]]  # by name: the collective, and the values it must give
@@ -37,7 +38,11 @@ def float32_cases(framework: Framework) -> Cases:
 
 def bfloat16_cases(framework: Framework) -> Cases:
     """bfloat16 counts exactly only to 256, so each sum has two terms, however many ranks there are."""
-    hvd, tensor = framework.hvd, framework.bfloat16_tensor
+
+    def tensor(values: list[Any]) -> Any:
+        return framework.cast(framework.tensor(values), "bfloat16")
+
+    hvd = framework.hvd
     rank, size = hvd.rank(), hvd.size()
     ranks = range(size)
     values = [(other % 64 + 1) * 2**16 for other in ranks]  # too large for float16
@@ -97,11 +102,14 @@ def main() -> None:
         connect(framework, evidence, process_sets="dynamic")
         hvd = framework.hvd
         alone = hvd.add_process_set([0]) if hvd.size() > 1 else hvd.global_process_set
-        evidence.record(collectives=collectives(framework, evidence, alone))
-        evidence.stage("training")
-        losses, weights = framework.fit(seed=hvd.rank() + 1)
-        evidence.record(training={"losses": losses, "weights": weights})
-        evidence.record(sweep=sweep(framework, evidence))
+        with examined(framework, evidence):
+            evidence.record(collectives=collectives(framework, evidence, alone))
+            evidence.stage("training")
+            losses, weights = framework.fit(seed=hvd.rank() + 1)
+            evidence.record(training={"losses": losses, "weights": weights})
+            evidence.record(sweep=sweep(framework, evidence))
+            if evidence.options.get("examine_nodes") and evidence.options["nodes"] > 1:
+                evidence.record(exchanges=fill_the_link(framework, evidence))
 
 
 if __name__ == "__main__":

@@ -29,7 +29,10 @@ class Framework(Protocol):
     def use_gpu(self, index: int | None) -> None: ...
     def on_gpu(self, tensor: Any) -> bool: ...
     def tensor(self, values: list[Any]) -> Any: ...
-    def bfloat16_tensor(self, values: list[Any]) -> Any: ...
+    def cast(self, tensor: Any, datatype: str) -> Any: ...
+    def stacked(self, matrix: Any, copies: int) -> Any:
+        """The matrix's rows, over and over."""
+
     def values(self, tensor: Any) -> Any: ...
     def ramp(self, length: int) -> Any:
         """A tensor of 32-bit floats that repeats the values 0 to 6."""
@@ -72,6 +75,6 @@ def connect(framework: Framework, evidence: Evidence, process_sets: str | None =
         evidence.record(event_loop=ctypes.CFUNCTYPE(ctypes.c_bool)((query, library))())
     if evidence.options["gpus_per_node"]:
         evidence.stage("choosing a GPU")
-        evidence.record(gpus=host.gpus())
+        evidence.record(gpus=[gpu["uuid"] for gpu in host.gpu_devices()])
     gpu = 0 if evidence.options.get("shared_gpu") else hvd.local_rank()  # only scripts/gpu-kit shares one
     framework.use_gpu(gpu if evidence.options["device"] == "gpu" else None)

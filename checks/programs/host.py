@@ -9,9 +9,11 @@ import re
 import socket
 import struct
 from pathlib import Path
+from typing import Any
 
 MPI_LIBRARY = re.compile(r"lib(mpi|mpich|mpi_(cray|gnu|intel|nvidia)\w*)\.so")
 TCP_BYTES_RECEIVED = struct.Struct("128xQ")  # tcpi_bytes_received in Linux's struct tcp_info
+GPU_DIRECT_RDMA_SUPPORTED = 116  # CU_DEVICE_ATTRIBUTE_… in cuda.h
 
 
 def mpi_libraries() -> list[str]:
@@ -44,8 +46,8 @@ def tcp_bytes_received() -> int:
     return total
 
 
-def gpus() -> list[str]:
-    """The UUIDs of the visible GPUs, in the order in which frameworks number them."""
+def gpu_devices() -> list[dict[str, Any]]:
+    """The visible GPUs, in the order in which frameworks number them."""
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
@@ -55,8 +57,14 @@ def gpus() -> list[str]:
         return []
     found = []
     for index in range(count.value):
-        device, uuid = ctypes.c_int(), ctypes.create_string_buffer(16)
+        device, rdma = ctypes.c_int(), ctypes.c_int()
+        uuid, bus, name = (ctypes.create_string_buffer(size) for size in (16, 32, 128))
         driver.cuDeviceGet(ctypes.byref(device), index)
         driver.cuDeviceGetUuid(uuid, device)
-        found.append(uuid.raw.hex())
+        driver.cuDeviceGetPCIBusId(bus, len(bus), device)
+        driver.cuDeviceGetName(name, len(name), device)
+        driver.cuDeviceGetAttribute(ctypes.byref(rdma), GPU_DIRECT_RDMA_SUPPORTED, device)
+        found.append(
+            {"uuid": uuid.raw.hex(), "bus": bus.value.decode(), "name": name.value.decode(), "rdma": bool(rdma)}
+        )
     return found

@@ -13,6 +13,8 @@ SLOW_SECONDS = 0.5  # the sweep stops at a message that takes this long: larger 
 # History follows the best time of this size. Five repeats would all fit into one burst of other jobs' traffic.
 FOLLOWED_SIZE, FOLLOWED_REPEATS = 1 << 20, 100
 QUICK_SECONDS = 0.03  # a link on which the size before took longer is spared those repeats
+FILLING_SECONDS = 0.1  # a message that takes this long has filled the link
+LARGEST_MESSAGE = {"cpu": 16 << 20, "gpu": 1 << 30}
 
 
 def time_allreduce(framework: Framework, evidence: Evidence, size: int, repeats: int) -> dict[str, Any]:
@@ -40,11 +42,27 @@ def sweep(framework: Framework, evidence: Evidence) -> list[dict[str, Any]]:
     while size <= 1024 * evidence.options["sweep_kib"]:
         repeats = FOLLOWED_REPEATS if size == FOLLOWED_SIZE and seconds < QUICK_SECONDS else 5
         points.append(time_allreduce(framework, evidence, size, repeats))
-        seconds = sum_over_ranks(framework, min(points[-1]["seconds"])) / framework.hvd.size()
-        if seconds > SLOW_SECONDS:
+        if (seconds := _agreed_seconds(framework, points[-1])) > SLOW_SECONDS:
             break
         size *= 4
     return points
+
+
+def fill_the_link(framework: Framework, evidence: Evidence) -> list[dict[str, Any]]:
+    """Only a large message fills a fast link, but on a busy one only some of many small ones pass undisturbed."""
+    exchanges, size = [time_allreduce(framework, evidence, FOLLOWED_SIZE, repeats=5)], 16 << 20
+    if _agreed_seconds(framework, exchanges[-1]) < FILLING_SECONDS:
+        exchanges.append(time_allreduce(framework, evidence, FOLLOWED_SIZE, repeats=200))
+    largest = LARGEST_MESSAGE[evidence.options["device"]]
+    while size <= largest and _agreed_seconds(framework, exchanges[-1]) < FILLING_SECONDS:
+        exchanges.append(time_allreduce(framework, evidence, size, repeats=10))
+        size *= 4
+    return exchanges
+
+
+def _agreed_seconds(framework: Framework, timing: dict[str, Any]) -> float:
+    """The same on all ranks, which must decide alike."""
+    return sum_over_ranks(framework, min(timing["seconds"])) / int(framework.hvd.size())
 
 
 def sum_over_ranks(framework: Framework, value: float) -> float:

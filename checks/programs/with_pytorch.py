@@ -30,8 +30,11 @@ class Framework:
     def tensor(self, values: list[Any]) -> Any:
         return torch.tensor(values, dtype=torch.float32, device=self.device)
 
-    def bfloat16_tensor(self, values: list[Any]) -> Any:
-        return self.tensor(values).bfloat16()
+    def cast(self, tensor: Any, datatype: str) -> Any:
+        return tensor.to(getattr(torch, datatype))
+
+    def stacked(self, matrix: Any, copies: int) -> Any:
+        return matrix.repeat(copies, 1)
 
     def values(self, tensor: Any) -> Any:
         return tensor.tolist()

@@ -28,8 +28,11 @@ class Framework:
     def tensor(self, values: list[Any]) -> Any:
         return tf.identity(tf.constant(values, tf.float32))  # a bare constant stays in host memory
 
-    def bfloat16_tensor(self, values: list[Any]) -> Any:
-        return tf.cast(self.tensor(values), tf.bfloat16)
+    def cast(self, tensor: Any, datatype: str) -> Any:
+        return tf.cast(tensor, datatype)
+
+    def stacked(self, matrix: Any, copies: int) -> Any:
+        return tf.tile(matrix, [copies, 1])
 
     def values(self, tensor: Any) -> Any:
         return tensor.numpy().astype(float).tolist()

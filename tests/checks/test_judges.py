@@ -8,8 +8,8 @@ import pytest
 from checks.judge import correctness, gpu
 from checks.judge.claims import Broken, Failed, Skipped, decide
 from checks.judge.launch import Launch
+from support import stand_in_gpus
 from support.commands import ROOT, run
-from support.machine import stand_in_library
 
 OPTIONS = {"nodes": 2, "ranks": 2, "stall_seconds": 300, "cores_per_rank": None, "network": "infiniband"}
 SHUT_DOWN = "HorovodInternalError: Horovod has been shut down."
@@ -105,13 +105,6 @@ def test_one_rank_for_each_gpu_and_results_on_the_device():
 
 
 def test_gpus_are_read_from_the_driver(tmp_path):
-    driver = """
-        int cuInit(unsigned flags) { return 0; }
-        int cuDeviceGetCount(int *count) { *count = 2; return 0; }
-        int cuDeviceGet(int *device, int index) { *device = index + 1; return 0; }
-        int cuDeviceGetUuid(char *uuid, int device) { uuid[15] = device; return 0; }
-    """
-    stand_in_library(tmp_path / "libcuda.so.1", driver)
-    program = "from checks.programs.host import gpus; print(*gpus())"
-    seen = run(sys.executable, "-c", program, cwd=ROOT, env={"LD_LIBRARY_PATH": tmp_path}).stdout
-    assert seen.split() == [f"{1:032}", f"{2:032}"]
+    program = "from checks.programs.host import gpu_devices; print(*gpu_devices()[1].values())"
+    seen = run(sys.executable, "-c", program, cwd=ROOT, env={"LD_LIBRARY_PATH": stand_in_gpus.driver(tmp_path)}).stdout
+    assert seen.split() == ["01" * 16, "0000:1B:00.0", "Stand-in", "True"]

@@ -11,6 +11,9 @@ import signal
 import socket
 import sys
 import time
+from pathlib import Path
+
+import on_stand_in_gpus
 
 
 def wrap(owner, name, changed):
@@ -109,6 +112,28 @@ def no_exchange():
 
 def one_core():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+def stand_in_gpus():
+    host = socket.gethostname()
+    node = Path(os.environ["STAND_IN_NODES"], host)
+    os.environ["STAND_IN_NODE"] = str(node)
+    hardware, pytorch = (importlib.import_module(f"programs.{name}") for name in ("hardware", "with_pytorch"))
+    hardware.sysfs.ROOT, hardware.COPIES, hardware.SECONDS = node / "sys", 2, 0
+    importlib.import_module("programs.sweep").LARGEST_MESSAGE["gpu"] = 0
+    framework, hvd, digest = pytorch.Framework, pytorch.hvd, hardware.digest
+
+    def use_gpu(self, index):
+        log = Path(os.environ["NCCL_DEBUG_FILE"].replace("%h", host).replace("%p", str(os.getpid())))
+        log.write_text(on_stand_in_gpus.nccl_log(node, host, hvd.rank()))
+
+    framework.use_gpu, framework.on_gpu = use_gpu, lambda self, tensor: True
+    hardware.digest = lambda rows: digest(on_stand_in_gpus.as_its_gpu_computes(node, hvd.local_rank(), rows))
+    wrap(
+        importlib.import_module("programs.sweep"),
+        "fill_the_link",
+        lambda found: on_stand_in_gpus.let_time_pass(node) or found,
+    )
 
 
 def crash_at_exit():

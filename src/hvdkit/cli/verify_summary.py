@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 
 from hvdkit.cli.output import show, show_table
-from hvdkit.results.nodes import NodeStatus, commands_to_avoid, folded, suspects_among
+from hvdkit.results.nodes import NodeStatus, checks_by_result, commands_to_avoid, folded, suspects_among
 from hvdkit.results.runs import Check, Run, worst_state
 from hvdkit.results.verdict import describe, rerun_command
 from hvdkit.verify.all_modules import Night
@@ -30,6 +30,7 @@ def module_as_json(verified: Verified, scheduler: str) -> dict[str, object]:
             for latest in run.earlier_problems
         ],
         **suspects_as_json(verified.suspects, scheduler),
+        "nodes": [node.model_dump(mode="json") for node in verified.nodes],
         **({"error": verified.error} if verified.error else {}),
         **{
             key: [item.model_dump() | {"partition": run.partition} for run in runs for item in getattr(run, key)]
@@ -77,6 +78,7 @@ def show_module(verified: Verified, scheduler: str, places: str = "") -> None:
             show(f"  SKIP  {', '.join(kinds)}\n          {reason}")
         _show_problems(run, places)
         show(f"{_WORDS[run.state]}: {_counts(run)}.")
+    _show_node_checks(verified.nodes)
     _show_suspects(verified.suspects, scheduler)
     show(f"Logs: {verified.logs}")
 
@@ -105,6 +107,7 @@ def show_night(night: Night, scheduler: str, places: str = "") -> None:
 
 
 def show_nodes(checked: CheckedNodes, logs: Path, scheduler: str) -> None:
+    _show_node_checks(checked.nodes)
     healthy, undecided = ([node for node in checked.nodes if node.state == state] for state in ("healthy", "undecided"))
     if bandwidths := [node.bandwidth / 1e6 for node in healthy if node.bandwidth]:
         spread = f"{min(bandwidths):,.0f} to {max(bandwidths):,.0f} MB/s"
@@ -121,12 +124,20 @@ def show_nodes(checked: CheckedNodes, logs: Path, scheduler: str) -> None:
     show(f"{_WORDS[checked.state]}: {counts}. Rounds of pairs: {checked.rounds}.\nLogs: {logs}")
 
 
+def _show_node_checks(nodes: list[NodeStatus]) -> None:
+    """The failed ones follow, under their nodes."""
+    if rows := [row for row in checks_by_result(nodes) if row[0] != "fail"]:
+        show("\nThe nodes' hardware")
+        show_table([("pass" if result == "pass" else "SKIP", *rest) for result, *rest in rows], "  ")
+
+
 def _show_suspects(suspects: list[NodeStatus], scheduler: str) -> None:
     if not suspects:
         return
     show()
     for suspect in suspects:
-        show(f"  SUSPECT  {suspect.node}  {suspect.fault}: {suspect.reason}")
+        for fault, reason in suspect.faults.items():
+            show(f"  SUSPECT  {suspect.node}  {fault}: {reason}")
     purposes = {"drain": "To take out of service", "exclude": "To keep a job away"}
     for name, command in commands_to_avoid((suspect.node for suspect in suspects), scheduler).items():
         show(f"  {purposes[name]}: {command}")

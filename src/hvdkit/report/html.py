@@ -6,7 +6,7 @@ from statistics import median
 
 from hvdkit.report.chart import Chart, Dot, Line, number, pages
 from hvdkit.results.check_names import KINDS
-from hvdkit.results.nodes import NodeStatus, commands_to_avoid, folded
+from hvdkit.results.nodes import NodeStatus, checks_by_result, commands_to_avoid, folded
 from hvdkit.results.runs import Run, Series, Sweep
 from hvdkit.results.status import RUNS_SHOWN, ModuleStatus
 from hvdkit.results.verdict import age
@@ -28,6 +28,7 @@ def render_report(statuses: list[ModuleStatus], site: Site, nodes: Sequence[Node
         nodes=nodes,
         node_note=_node_note,
         folded=folded,
+        checks_by_result=checks_by_result,
         commands_to_avoid=lambda names: commands_to_avoid(names, scheduler_of(site).name),
         age=age,
         charts=lambda status: charts(status, site.verify.min_efficiency),

@@ -70,7 +70,7 @@ def node_suites(nodes: Sequence[NodeStatus]) -> list[Element]:
     """One for each partition, with a test case for each node."""
     by_partition: dict[str, list[Check]] = {}
     for node in nodes:
-        reason = ": ".join(filter(None, (node.fault, node.reason)))
+        reason = "; ".join(": ".join(filter(None, each)) for each in node.faults.items()) or node.reason
         outcome = {"result": _RESULTS_OF_NODES[node.state], "undecided": node.state == "undecided"}
         check = Check.model_validate({"name": node.node, "reason": reason, **outcome})
         by_partition.setdefault(node.partition, []).append(check)

@@ -92,7 +92,12 @@ def _add_allreduce_speeds(registry: CollectorRegistry, statuses: list[ModuleStat
 def _add_nodes(registry: CollectorRegistry, nodes: Sequence[NodeStatus]) -> None:
     count = _gauge(registry, "suspect_nodes", "How many of the tested nodes are suspect.", ["partition"])
     info = _gauge(registry, "suspect_node_info", "A suspect node and its fault.", ["partition", "node", "fault"])
+    labels = ["partition", "node", "check", "verdict"]
+    checks = _gauge(registry, "node_check_info", "The verdict of a check of a node's hardware.", labels)
     for node in nodes:
         count.labels(node.partition).inc(node.state == "suspect")
+        for check in node.checks:
+            checks.labels(node.partition, node.node, check.name, check.result).set(1)
     for node in suspects_among(nodes):
-        info.labels(node.partition, node.node, node.fault or "").set(1)
+        for fault in node.faults or [""]:
+            info.labels(node.partition, node.node, fault).set(1)

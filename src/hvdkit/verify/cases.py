@@ -8,6 +8,7 @@ from typing import Any
 from hvdkit.diagnose.explain import explain_text
 from hvdkit.jobs.job import Job
 from hvdkit.record import Record
+from hvdkit.results.nodes import NodeCheck
 from hvdkit.results.runs import Check, Series, State, Sweep, worst_state
 
 _OUTPUTS = ("rfm_job.err", "launch-*/output.txt", "rfm_build.err", "prefix/logs/*.log")
@@ -25,6 +26,7 @@ class Case(Record):
     name: str  # ReFrame's `display_name`
     checks: list[Check]
     nodes: set[str]  # as the scheduler names them if it can be asked for nodes, and elsewhere as the ranks do
+    node_checks: dict[str, list[NodeCheck]] = {}
     conditions: dict[str, str] = {}
     pair: str = ""  # the two nodes that it was to test
     measurements: dict[str, Any] = {}  # each kind of check has its own
@@ -34,10 +36,16 @@ class Case(Record):
         allocated = entry.get("job_nodelist") or [] if job.scheduler.chooses_nodes else []
         allocated = [node for node in allocated if node != "None"]  # sacct's "None assigned", if it never started
         checks = _checks(entry, folder if entry["result"] != "skip" else None, job)
+        nodes = set(allocated or entry.get("hosts", []))
+        node_checks: dict[str, list[NodeCheck]] = {}
+        for verdict in entry.get("node_verdicts", []):
+            node = next((name for name in verdict["node"] if name in nodes), verdict["node"][0])
+            node_checks.setdefault(node, []).append(NodeCheck.model_validate(verdict))
         return cls(
             name=entry["display_name"],
             checks=checks,
-            nodes=set(allocated or entry.get("hosts", [])),
+            nodes=nodes,
+            node_checks=node_checks,
             conditions=entry.get("conditions", {}),
             pair=entry.get("pair", ""),
             measurements={} if any(check.untested for check in checks) else entry.get("measurements", {}),
@@ -83,7 +91,7 @@ def _checks(entry: dict[str, Any], folder: Path | None, job: Job) -> list[Check]
     for verdict in entry["verdicts"]:
         check = Check.model_validate(verdict | {"name": verdict["name"] + suffix, "log": folder})
         checks.append(_explained(check) if verdict.get("broken") else check)
-    if has_failed and all(check.result != "fail" for check in checks):
+    if has_failed and all(each["result"] != "fail" for each in (*entry["verdicts"], *entry.get("node_verdicts", []))):
         # The scheduler refused the job, say: there is nothing from the ranks to judge.
         checks.append(Check(name=f"job{suffix}", result="fail", reason=f"{entry['descr']}: {_why(entry)}", log=folder))
     return checks

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hvdkit.errors import InputError, StepError
 from hvdkit.process import capture
-from hvdkit.site.values import duration_seconds, share, suggestion
+from hvdkit.site.values import bytes_per_second, duration_seconds, share, suggestion
 from hvdkit.verify.reframe_process import REFRAME
 
 _TIMES = ("time_limit", "max_pending_time", "stall_seconds", "budget")
@@ -49,6 +49,8 @@ def _converted(name: str, value: str) -> str:
     try:
         if variable in _TIMES and not _ALREADY_FOR_REFRAME.fullmatch(value):
             return str(duration_seconds(value, "s"))
+        if variable == "bandwidth":
+            return str(bytes_per_second(value))
         if variable == "min_efficiency":
             return str(share(value, _LARGEST_EFFICIENCY))
     except ValueError as error:

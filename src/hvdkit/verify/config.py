@@ -53,7 +53,7 @@ def reframe_config(build: SelectedBuild, jobs: list[Job], submitted: SubmittedJo
 def _partition(
     build: SelectedBuild, job: Job, scheduler: str, submitted: SubmittedJobs, max_jobs: int
 ) -> dict[str, Any]:
-    facts = job.layout.model_dump() | {"network": job.network, "allocated_nodes": job.allocated_nodes}
+    facts = job.layout.model_dump() | job.model_dump(include={"network", "bandwidth", "allocated_nodes"})
     setup = setup_commands(build.prefix, build.manifest, job, build.manifest.build)
     return {
         "name": partition_id(job.partition),

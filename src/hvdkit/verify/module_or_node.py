@@ -10,19 +10,47 @@ from hvdkit.results.nodes import NodeStatus, folded, node_statuses, record_nodes
 from hvdkit.results.runs import Check, Run
 from hvdkit.verify.cases import Case, nodes_of
 from hvdkit.verify.check_runner import CheckRunner
+from hvdkit.verify.node_acceptance import examined_nodes, record_examined
 from hvdkit.verify.node_pairs import check_nodes
 from hvdkit.verify.node_search import ALL_PAIRS_UP_TO
 
 log = logging.getLogger(__name__)
 
 FEWEST_NODES_TO_COMPARE = 3  # with two, either could be the one with the slow link
+_CAN_BREAK_ANY_CHECK = {"dead", "failing", "wrong bits", "GPU memory", "link errors"}
+_TIMED_CHECKS = SPEED_CHECKS - {"binding", "network", "nccl-network"}
 
 
-def without_node_faults(
+def with_nodes_judged(
+    runner: CheckRunner, job: Job, cases: list[Case], judge: Callable[[list[Case]], Run]
+) -> tuple[list[Case], list[NodeStatus]]:
+    """The cases that count for the module, and the nodes that were examined or found faulty."""
+    _clear_nodes_that_kept_up(runner, job, cases)
+    started = datetime.now(timezone.utc)
+    counting, suspects = _without_node_faults(runner, job, cases, judge)
+    examined = examined_nodes(job.partition, [*cases, *counting])
+    if short := {status.node for status in examined if any(check.shared for check in status.checks)}:
+        suspects += _too_slow_in_pairs(runner, job, short, started)
+    found = {status.node: status for status in record_examined(runner.results, examined, started)}
+    found |= {each.node: each.with_checks(found.get(each.node, each).checks) for each in suspects}
+    return counting, list(found.values())
+
+
+def _too_slow_in_pairs(runner: CheckRunner, job: Job, hosts: set[str], started: datetime) -> list[NodeStatus]:
+    """One slow node slows its whole job. Where nodes can't be tested in pairs, all of them stay suspects."""
+    tested = {status.node for status in node_statuses(runner.results, job.partition) if status.time >= started}
+    if hosts <= tested or not (nodes := _nodes_to_pair(job, hosts)):
+        return []
+    log.info(f"The bandwidth on {folded(hosts)} is too low; testing which node is the cause", extra={"step": True})
+    if not (suspects := suspects_among(check_nodes(runner, job, nodes, runner.folder_for(job, "bandwidth")).nodes)):
+        log.warning(f"{folded(hosts)} fell short of the bandwidth together, but not in pairs: look at the switches.")
+    return suspects
+
+
+def _without_node_faults(
     runner: CheckRunner, job: Job, cases: list[Case], judge: Callable[[list[Case]], Run]
 ) -> tuple[list[Case], list[NodeStatus]]:
     """The cases, and the faulty nodes. A case that ran on one is repeated elsewhere, or else left undecided."""
-    _clear_nodes_that_kept_up(runner, job, cases)
     suspects = _faulty_nodes(runner, job, cases, judge(cases), "nodes")
     if not suspects:
         return cases, []
@@ -47,14 +75,22 @@ def _faulty_nodes(runner: CheckRunner, job: Job, cases: list[Case], run: Run, pu
     failed += [case for case in cut_short if any(states[node].is_dead for node in case.nodes & states.keys())]
     if not (hosts := nodes_of(failed)):
         return []
+    examined = suspects_among(examined_nodes(job.partition, cases))
+    sick = [each for each in examined if each.node in hosts and each.fault != "low bandwidth"]
+    if not (nodes := _nodes_to_pair(job, hosts)):
+        return [*sick, *_slow_in_the_benchmark(runner, job, failed)]
+    log.info(f"A check failed on {folded(hosts)}; testing whether a node is at fault", extra={"step": True})
+    tested = check_nodes(runner, job, nodes, runner.folder_for(job, purpose))
+    return [*sick, *(suspect for suspect in suspects_among(tested.nodes) if suspect.node in hosts)]
+
+
+def _nodes_to_pair(job: Job, hosts: set[str]) -> list[str]:
+    """These, and a few others to compare them with; none if that makes too few."""
+    states = job.scheduler.node_states(job.queue)
     others = [node for node, state in states.items() if state.takes_jobs and node not in hosts]
     others.sort(key=lambda node: not states[node].is_idle)
     nodes = [*sorted(hosts & states.keys()), *others[: max(0, ALL_PAIRS_UP_TO - len(hosts))]]
-    if len(nodes) < FEWEST_NODES_TO_COMPARE:
-        return _slow_in_the_benchmark(runner, job, failed)
-    log.info(f"A check failed on {folded(hosts)}; testing whether a node is at fault", extra={"step": True})
-    tested = check_nodes(runner, job, nodes, runner.folder_for(job, purpose))
-    return [suspect for suspect in suspects_among(tested.nodes) if suspect.node in hosts]
+    return nodes if len(nodes) >= FEWEST_NODES_TO_COMPARE else []
 
 
 def _slow_in_the_benchmark(runner: CheckRunner, job: Job, cases: list[Case]) -> list[NodeStatus]:
@@ -78,8 +114,9 @@ def _slow_in_the_benchmark(runner: CheckRunner, job: Job, cases: list[Case]) -> 
 def _clear_nodes_that_kept_up(runner: CheckRunner, job: Job, cases: list[Case]) -> None:
     """A benchmark on several nodes that passes has timed each of them, and found none slow."""
     hosts = nodes_of([case for case in cases if case.state == "pass" and case.series and len(case.series.points) > 1])
+    now = datetime.now(timezone.utc)
     recovered = [
-        NodeStatus(node=status.node, partition=job.partition, time=datetime.now(timezone.utc), state="healthy")
+        NodeStatus(node=status.node, partition=job.partition, time=now, state="healthy").with_checks(status.checks)
         for status in node_statuses(runner.results, job.partition)
         if status.fault == "slow processor" and status.node in hosts
     ]
@@ -102,12 +139,13 @@ def _excused(case: Case, suspects: list[NodeStatus]) -> Case:
     own = [suspect for suspect in suspects if suspect.node in case.nodes]
     if not own:
         return case
-    only_slow = all(str(suspect.fault).startswith("slow") for suspect in own)
+    faults = {fault for suspect in own for fault in suspect.faults}
+    slowed = SPEED_CHECKS if faults & {"slow link", "slow processor"} else _TIMED_CHECKS
     blame = ", ".join(f"{suspect.node} ({suspect.fault})" for suspect in own)
     reason = f"its job ran on {blame}, so it says nothing of the module"
 
     def excused(check: Check) -> Check:
-        if check.result != "fail" or (only_slow and check.kind not in SPEED_CHECKS):
+        if check.result != "fail" or not (faults & _CAN_BREAK_ANY_CHECK or check.kind in slowed):
             return check
         kept = check.model_dump(include={"name", "workload", "log"})
         return Check(**kept, result="skip", reason=reason, undecided=True, suspects=[suspect.node for suspect in own])

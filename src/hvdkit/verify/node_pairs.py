@@ -86,7 +86,7 @@ def check_nodes(runner: CheckRunner, job: Job, nodes: list[str], folder: Path) -
             bandwidth=search.best_bandwidth(node),
             speed=search.best_speed(node),
             **vars(finding),
-        )
+        ).with_checks(search.checks(node, finding))
         for node, finding in search.findings().items()
     ]
     record_nodes(runner.results, statuses)
@@ -115,7 +115,7 @@ def _run_round(runner: CheckRunner, job: Job, pairs: list[Pair], folder: Path) -
 def _pair_result(case: Case) -> PairResult:
     first, second = case.pair.split("+")
     if case.state == "pass":
-        return PairResult((first, second), **case.measurements)
+        return PairResult((first, second), **case.measurements, checks=case.node_checks)
     if case.nodes and not case.was_cut_short:
-        return PairResult((first, second), failure=case.trouble)
+        return PairResult((first, second), failure=case.trouble, checks=case.node_checks)
     return PairResult((first, second), not_run=case.trouble)

@@ -3,6 +3,9 @@
 A good result clears both nodes of a pair. A bad one counts against a node only if its partner was cleared, so each
 doubtful node is paired anew with a cleared one. As long as there are too few of those, each round at least doubles the
 number of pairs that can decide, so the rounds grow with log N at most.
+
+A good result is close to the usual one, and reaches the bandwidth that the partition or the ports promise. If no node
+reaches that, all are suspects: a cluster can be slow everywhere.
 """
 
 import math
@@ -12,7 +15,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Literal
 
-from hvdkit.results.nodes import Fault
+from hvdkit.results.nodes import Fault, NodeCheck, combined
 
 Pair = tuple[str, str]
 
@@ -20,6 +23,7 @@ ALL_PAIRS_UP_TO = 4  # with so few nodes, one round can't show what is usual
 BAD_RESULTS_TO_SUSPECT = 3  # other jobs can slow a pair once or twice
 MIN_BANDWIDTH = 0.5  # as a share of the usual; pairs on different switches differ by less
 MAX_JOBS_NOT_RUN = 2
+TOO_FEW_PARTNERS = "it had too few healthy partners to be judged"
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class PairResult:
     nodes: Pair
     bandwidth: float = 0  # bytes a second
     speeds: dict[str, float] = field(default_factory=dict)  # of each node, with no communication
+    checks: dict[str, list[NodeCheck]] = field(default_factory=dict)  # of each node
     failure: str | None = None
     not_run: str | None = None  # why its job never started, which is no evidence of anything
 
@@ -66,6 +71,17 @@ class NodeSearch:
     def best_speed(self, node: str) -> float | None:
         return max((result.speeds[node] for result in self._measured(node) if node in result.speeds), default=None)
 
+    def checks(self, node: str, finding: Finding) -> list[NodeCheck]:
+        """A failure that it shared with its partners counts only if the search has blamed it."""
+        unproved = {"result": "skip", "shared": False, "reason": TOO_FEW_PARTNERS}
+        return [
+            check.model_copy(update=unproved) if check.shared and finding.state != "suspect" else check
+            for check in self._checks(node)
+        ]
+
+    def _checks(self, node: str) -> list[NodeCheck]:
+        return combined(check for result in self._results[node] for check in result.checks.get(node, []))
+
     @property
     def common_failure(self) -> str | None:
         """If no pair has worked, the fault is the module's or the whole network's."""
@@ -99,13 +115,21 @@ class NodeSearch:
         bandwidths = {node: best for node in self._results if (best := self.best_bandwidth(node))}
         speeds = {node: best for node in self._results if (best := self.best_speed(node))}
         links, processors = _as_shares_of_the_usual(bandwidths), _as_shares_of_the_usual(speeds)
-        cleared = {
+        as_usual = {
             node for node, link in links.items() if link >= MIN_BANDWIDTH and processors.get(node, 1) >= self._min_speed
         }
+        shortfalls = {node: check.reason for node in bandwidths for check in self._checks(node) if check.shared}
+        cleared = as_usual - shortfalls.keys()
         found = {
-            node: Finding("healthy") if node in cleared else self._doubt(node, cleared, links, processors)
+            node: Finding("healthy") if node in as_usual else self._doubt(node, cleared or as_usual, links, processors)
             for node in self._results
         }
+        for node in as_usual & shortfalls.keys():
+            against_it = [result for result in self._measured(node) if result.partner_of(node) in cleared]
+            if (len(against_it) if cleared else self.rounds) >= BAD_RESULTS_TO_SUSPECT:
+                found[node] = Finding("suspect", "low bandwidth", shortfalls[node])
+            else:
+                found[node] = Finding("undecided", reason=TOO_FEW_PARTNERS)
         return found | self._withdrawn
 
     def _doubt(self, node: str, cleared: set[str], links: dict[str, float], processors: dict[str, float]) -> Finding:
@@ -114,7 +138,7 @@ class NodeSearch:
         if len(against_it) < BAD_RESULTS_TO_SUSPECT:
             if self._results[node] and not ran:
                 return Finding("undecided", reason=f"its jobs didn't run: {self._results[node][-1].not_run}")
-            return Finding("undecided", reason="it had too few healthy partners to be judged")
+            return Finding("undecided", reason=TOO_FEW_PARTNERS)
         partners = ", ".join(dict.fromkeys(result.partner_of(node) for result in against_it))
         if node not in links:
             return Finding("suspect", "failing", f"it failed with each of {partners}: {against_it[-1].failure}")

@@ -12,14 +12,14 @@ from hvdkit.journal import redact
 from hvdkit.publish.integrity import damage, how_to_replace
 from hvdkit.results.check_names import KINDS, asked_for_in_vain, with_requirements
 from hvdkit.results.history import against_history
-from hvdkit.results.nodes import NodeStatus, folded
+from hvdkit.results.nodes import NodeStatus, folded, suspects_among
 from hvdkit.results.runs import Check, Run, State, worst_state
 from hvdkit.results.store import Results, stamp
 from hvdkit.results.verdict import record
 from hvdkit.site.values import squashed
 from hvdkit.verify.cases import Case, nodes_of
 from hvdkit.verify.check_runner import CheckRunner
-from hvdkit.verify.module_or_node import without_node_faults
+from hvdkit.verify.module_or_node import with_nodes_judged
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +32,12 @@ class Verified:
     build: str
     logs: Path
     runs: list[Run] = field(default_factory=list)  # one for each partition
-    suspects: list[NodeStatus] = field(default_factory=list)
+    nodes: list[NodeStatus] = field(default_factory=list)  # those that were examined, or found faulty
     error: str | None = None  # why there are no runs
+
+    @property
+    def suspects(self) -> list[NodeStatus]:
+        return suspects_among(self.nodes)
 
     @property
     def state(self) -> State:
@@ -56,7 +60,7 @@ def verify(runner: CheckRunner, beside_others: bool = False) -> Verified:
     earlier = {job.partition: runner.results.history(manifest.module, job.partition) for job in runner.jobs}
     damaged = _damaged_files(runner)
     first_cases = runner.run(beside_others)
-    runs, suspects = [], []
+    runs, nodes = [], []
     for job in runner.jobs:
 
         def judge(cases: list[Case], job: Job = job) -> Run:
@@ -64,10 +68,10 @@ def verify(runner: CheckRunner, beside_others: bool = False) -> Verified:
 
         cases = _with_longer_measurements(runner, job, first_cases[job.partition])
         cases = _with_bandwidth_confirmed(runner, job, cases, judge)
-        cases, found = without_node_faults(runner, job, cases, judge)
+        cases, found = with_nodes_judged(runner, job, cases, judge)
         runs.append(record(runner.results, judge(cases)))
-        suspects += found
-    return Verified(manifest.module, manifest.build, runner.folder, runs, suspects)
+        nodes += found
+    return Verified(manifest.module, manifest.build, runner.folder, runs, nodes)
 
 
 def _damaged_files(runner: CheckRunner) -> list[Check]:
