@@ -26,6 +26,7 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("--results", metavar="DIR", type=Path, default="gpu-kit-results", help="default: %(default)s")
     run.add_argument("--work", metavar="DIR", type=Path, help="work here and keep it, so that a rerun needn't compile")
     run.add_argument("--seconds", type=_positive, default=570, help="limit for the whole run (default: %(default)s)")
+    run.add_argument("--only", metavar="STAGES", default="", help="these, between commas, and those that they need")
     for option in INSTALL_OPTIONS:
         run.add_argument(option, dest=option, metavar="VALUE", help="as for `hvdkit install`")
     return top
@@ -51,4 +52,7 @@ def main() -> int:
     from .run import run
 
     for_install = {option: value for option in INSTALL_OPTIONS if (value := getattr(arguments, option))}
-    return run(kit, arguments.python, for_install, arguments.results.absolute(), arguments.work, arguments.seconds)
+    stages = arguments.only.replace(",", " ").split()
+    return run(
+        kit, arguments.python, for_install, arguments.results.absolute(), arguments.work, arguments.seconds, stages
+    )

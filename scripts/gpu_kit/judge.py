@@ -21,8 +21,11 @@ _ROUNDING = 1e-3  # how far Horovod's weights may be from DDP's, as a share of t
 
 
 def record(stage: Stage, claims: Claims) -> str:
-    """Keeps a verdict for each claim in the stage, which fails if one of them does."""
-    verdicts = decide(claims)
+    return keep(stage, decide(claims))
+
+
+def keep(stage: Stage, verdicts: list[dict[str, Any]]) -> str:
+    """Keeps each verdict in the stage, which fails if one of them does."""
     stage.facts["claims"] = {
         each["name"]: {"result": _RESULTS[each["result"]], "reason": each["reason"]} for each in verdicts
     }

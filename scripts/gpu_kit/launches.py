@@ -21,6 +21,7 @@ class Layout:
     ranks: int
     gpus_per_node: int = 0
     shared_gpu: bool = False
+    examine_nodes: bool = False
 
     @classmethod
     def on_gpus(cls, count: int) -> "Layout":

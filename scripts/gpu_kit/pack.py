@@ -27,7 +27,7 @@ from hvdkit.site.folders import Folders
 from hvdkit.site.model import Site
 
 LIMIT_MIB = 60  # which leaves room for the clone in 64 MiB
-# `install --python --offline` imports none of these, and they wouldn't fit.
+# `install --python --offline` and `verify` import none of these, and they wouldn't fit.
 NOT_NEEDED = {
     "pip",
     "poetry-core",
@@ -35,8 +35,6 @@ NOT_NEEDED = {
     "py-rattler",
     "py-spy",
     "pypi-simple",
-    "reframe-hpc",
-    "requests",
 }
 # Two thirds of CMake's wheel.
 _UNUSED_IN_CMAKE = re.compile(r"cmake/data/(bin/(ctest|cpack)\b|doc/|share/cmake-[\d.]+/Help/)")
@@ -99,6 +97,7 @@ def _download_wheels(wanted: Path, version: str, folder: Path, sources: Sources,
     only_wheels = [f"--python-version={version}", "--only-binary=:all:"]
     # uv resolves, because pip would judge the requirements' markers by this Python and not by the node's.
     resolve: Words = [find_uv_bin(), "pip", "compile", "--python", sys.executable, "--quiet", "--no-annotate"]
+    resolve = [*resolve, "--override", Path(__file__).with_name("overrides.txt")]
     listing = journal.run([*resolve, *only_wheels, f"--python-platform={machine}-manylinux_2_28", wanted], env)
     tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in _GLIBC_MINOR_VERSIONS)]
     download: Words = [sys.executable, "-m", "pip", "download", "--no-deps", "--ignore-requires-python", *only_wheels]

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from checks.judge import correctness, network
+from checks.judge import correctness, network, nodes
 from checks.judge.claims import Failed, Skipped, short_list
 from checks.judge.launch import Launch
 
@@ -50,6 +50,12 @@ class Trials:
         if (layout := self._best_layout()).device != "gpu":
             raise Skipped("the checks didn't pass on a GPU without the event loop")
         return self._checks(stage, layout, event_loop=True)
+
+    def node_checks(self, stage: Stage) -> str:
+        layout = replace(self._all_gpus(), examine_nodes=True)
+        done = self._launch(stage, "checks.programs.correctness", layout, {"NCCL_DEBUG_SUBSYS": nodes.NCCL_SUBSYSTEMS})
+        done.reports_with("after")
+        return judge.keep(stage, nodes.node_verdicts(done))
 
     def beside_ddp(self, stage: Stage, event_loop: bool) -> str:
         variables = {"HOROVOD_EVENT_LOOP": str(int(event_loop))}
@@ -95,7 +101,7 @@ class Trials:
     def _checks(self, stage: Stage, layout: Layout, event_loop: bool) -> str:
         variables = {"HOROVOD_EVENT_LOOP": str(int(event_loop)), "NCCL_DEBUG_SUBSYS": "INIT,NET,ENV,COLL"}
         done = self._launch(stage, "checks.programs.correctness", layout, variables)
-        log = self._nccl_log(stage)
+        log = done.nccl_log
         stage.facts["collectives"] = next((each["collectives"] for each in done.reports if "collectives" in each), {})
         stage.facts["nccl_calls"] = judge.nccl_calls(log, layout.ranks)
         with contextlib.suppress(Failed):
@@ -108,12 +114,9 @@ class Trials:
         logging = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_FILE": f"{folder}/%p.nccl"}
         done = launch(self.builder, folder, module, layout, logging | variables)
         stage.on_gpu = judge.reported_on_gpu(done)
-        if warnings := [line for line in self._nccl_log(stage).splitlines() if "NCCL WARN" in line]:
+        if warnings := [line for line in done.nccl_log.splitlines() if "NCCL WARN" in line]:
             stage.facts["nccl_warnings"] = warnings[:10]
         return done
-
-    def _nccl_log(self, stage: Stage) -> str:
-        return "\n".join(path.read_text(errors="replace") for path in (self.folder / stage.name).glob("*.nccl"))
 
 
 @dataclass(frozen=True)
@@ -132,6 +135,8 @@ def steps(builder: Builder, trials: Trials, python: str, install_options: dict[s
         Step("build", 0.7, ("set-up",), partial(builder.build, options=install_options)),
         Step("gpu-checks", 0.16, ("gpu", "build"), trials.checks_on_gpus),
         Step("gpu-checks-one-rank", 0.1, ("gpu", "build"), trials.checks_on_one_rank),
+        Step("node-checks", 0.1, ("gpu", "build"), trials.node_checks),
+        Step("verify", 0.25, ("gpu", "build"), builder.verify),
         Step("nccl-without-horovod", 0.1, ("gpu", "set-up"), trials.plain_nccl),
         Step("cpu-checks", 0.1, ("build",), trials.checks_on_cpus),
         Step("beside-ddp", 0.16, ("build",), partial(trials.beside_ddp, event_loop=False)),
@@ -143,7 +148,30 @@ def steps(builder: Builder, trials: Trials, python: str, install_options: dict[s
     ]
 
 
-def run(kit: Path, python: str, install_options: dict[str, str], out: Path, keep: Path | None, seconds: int) -> int:
+def only(names: list[str], planned: list[Step]) -> list[Step]:
+    """With those that they need. The others stay in the record, as not run."""
+    if unknown := set(names) - {step.name for step in planned}:
+        sys.stderr.write(f"error: no stage is called {min(unknown)}: {', '.join(step.name for step in planned)}\n")
+        raise SystemExit(2)
+    wanted = set(names)
+    for step in reversed(planned):
+        wanted |= set(step.needs if step.name in wanted else ())
+
+    def left_out(stage: Stage) -> str:
+        raise Skipped("--only leaves it out")
+
+    return [step if step.name in wanted or not names else replace(step, needs=(), work=left_out) for step in planned]
+
+
+def run(
+    kit: Path,
+    python: str,
+    install_options: dict[str, str],
+    out: Path,
+    keep: Path | None,
+    seconds: int,
+    names: list[str],
+) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="gpu-kit-") as temporary:
@@ -152,7 +180,7 @@ def run(kit: Path, python: str, install_options: dict[str, str], out: Path, keep
         results = Results(out, seconds)
         builder = Builder(kit, work, results)
         trials = Trials(builder, Path(temporary, "ranks"))
-        planned = steps(builder, trials, python, install_options)
+        planned = only(names, steps(builder, trials, python, install_options))
         results.announce([step.name for step in planned])
         try:
             for step in planned:

@@ -37,6 +37,10 @@ def healthy_rank(rank, layout, folder, event_loop=False):
         "small_allreduce": timing,
         "event_loop": event_loop,
         "total": 3,
+        "gpu": {"bus": f"0000:0{rank}:00.0", "name": "A GPU", "sockets": [], "nvlink_peers": []},
+        "pcie_lanes": [[16, 16]],
+        "before": {"ports": {}},
+        "after": {"ports": {}},
         "trial": {"passed": 2, "failures": {}, "on_gpu": on_gpu},
         "seconds_per_step": {"bert": {"unconnected": [0.04, 0.05], "horovod": [0.041, 0.051], "tuned": [0.043, 0.053]}},
         "comparison": {
@@ -53,16 +57,14 @@ def run_with(tmp_path, monkeypatch):
 
     def run_stages(gpus=1, spoil=lambda report, layout: None, nccl_types=(7, 9)):
         def launch(builder, folder, module, layout, variables):
-            folder.mkdir()
-            if layout.device == "gpu":
-                (folder / "7.nccl").write_text("".join(nccl_line(each, layout.ranks) for each in nccl_types))
+            log = "".join(nccl_line(each, layout.ranks) for each in nccl_types if layout.device == "gpu")
             event_loop = variables.get("HOROVOD_EVENT_LOOP") == "1"
             reports = [healthy_rank(rank, layout, tmp_path, event_loop) for rank in range(layout.ranks)]
             for report in reports:
                 if module.endswith("plain_nccl"):
                     del report["collectives"], report["comparison"], report["trial"]
                 spoil(report, layout)
-            return Launch({"framework": "pytorch", "nodes": 1, **vars(layout)}, reports)
+            return Launch({"framework": "pytorch", "nodes": 1, **vars(layout)}, reports, nccl_log=log)
 
         def passes(stage, **options):
             return "passed"
@@ -70,7 +72,7 @@ def run_with(tmp_path, monkeypatch):
         monkeypatch.setattr(kit, "launch", launch)
         results = Results(tmp_path, seconds=600)
         builder = SimpleNamespace(results=results, work=tmp_path, node={"gpus": [{"name": "A GPU"}] * gpus})
-        builder.look_at_node = builder.set_up = builder.build = passes
+        builder.look_at_node = builder.set_up = builder.build = builder.verify = passes
         steps = kit.steps(builder, kit.Trials(builder, tmp_path), "python", {})
         results.announce([step.name for step in steps])
         for step in steps:
@@ -92,6 +94,17 @@ def test_a_healthy_node_passes_in_both_loop_modes(run_with, gpus, placement):
     assert facts["nccl_calls"] == {"float32": ["AllReduce"], "bfloat16": ["AllReduce"]}
     assert facts["claims"]["gpu-placement"]["result"] == placement
     assert stages["beside-ddp"]["facts"]["median_milliseconds"]["horovod_step"] == 1002  # the slower rank's
+
+
+def test_a_fault_of_the_hardware_fails_only_its_stage(run_with):
+    passed, _, stages = run_with(spoil=lambda report, layout: report.update(pcie_lanes=[[8, 16]]))
+    assert (passed, [name for name, stage in stages.items() if stage["result"] == "failed"]) == (False, ["node-checks"])
+    assert stages["node-checks"]["facts"]["claims"]["gpu-pcie"]["result"] == "failed"
+
+
+def test_only_keeps_what_a_stage_needs():
+    steps = [kit.Step(name, 1, needs, str) for name, needs in (("a", ()), ("b", ("a",)), ("c", ()), ("d", ("b",)))]
+    assert [step.name for step in kit.only(["d"], steps) if step.work is str] == ["a", "b", "d"]
 
 
 def test_where_two_ranks_cant_share_the_gpu_one_rank_goes_on(run_with):

@@ -20,7 +20,14 @@ from support.machine import write_program
 GPU_KIT = ROOT / "scripts" / "gpu-kit"
 THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 ON_PATH = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-NEED_A_GPU = ["gpu-checks", "gpu-checks-one-rank", "nccl-without-horovod", "gpu-checks-event-loop"]
+NEED_A_GPU = [
+    "node-checks",
+    "verify",
+    "gpu-checks",
+    "gpu-checks-one-rank",
+    "nccl-without-horovod",
+    "gpu-checks-event-loop",
+]
 NEED_A_GPU += ["steady-step", "added-time", "oracle"]
 
 
