@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from .claims import Failed, Skipped, short_list
@@ -22,10 +23,10 @@ class Node:
     def names(self) -> list[str]:
         return node_names(self.reports[0])
 
-    def require_of_each_gpu(self, fault_of: Callable[[Report], str | None]) -> None:
-        """A fault of one GPU counts even if another can't be read."""
+    def require_of_each_gpu(self, *tests: Callable[[Report], str | None]) -> None:
+        """Each test returns a fault, if any. One counts even if something else can't be read."""
         faults, unread = [], None
-        for report in self.reports:
+        for report, fault_of in product(self.reports, tests):
             try:
                 if fault := fault_of(report):
                     faults.append(f"{gpu_name(report)} {fault}")
@@ -54,6 +55,10 @@ def reading(record: Any, *path: str | int) -> Any:
 
 def increases(before: dict[str, int], after: dict[str, int]) -> dict[str, int]:
     return {name: count - before[name] for name, count in after.items() if count > before.get(name, count)}
+
+
+def counted_meanwhile(report: Report, counters: str) -> dict[str, int]:
+    return increases(reading(report, "before", counters), reading(report, "after", counters))
 
 
 def new_errors(counts: dict[str, int]) -> str | None:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from .claims import Skipped, counted, short_list
 from .launch import Report
-from .node import Node, increases, new_errors, reading
+from .node import Node, counted_meanwhile, new_errors, reading
 
 # The digests of the two products that programs/hardware.py computes.
 EXACT_PRODUCTS = {"float32": "16da0792501c8dd4", "float16": "6febcbb1316dbbe8"}
@@ -30,12 +30,11 @@ def same_bits(node: Node) -> str:
 
 
 def memory(node: Node) -> str:
-    def fault(report: Report) -> str | None:
-        if repairs := reading(report, "after" if "after" in report else "before", "repairs"):
-            return f"needs a reset or repair: {short_list(repairs)}"
-        return new_errors(increases(reading(report, "before", "ecc_errors"), reading(report, "after", "ecc_errors")))
+    def repairs(report: Report) -> str | None:
+        waiting = reading(report, "after" if "after" in report else "before", "repairs")
+        return f"needs a reset or repair: {short_list(waiting)}" if waiting else None
 
-    node.require_of_each_gpu(fault)
+    node.require_of_each_gpu(repairs, lambda report: new_errors(counted_meanwhile(report, "ecc_errors")))
     return "no new ECC error, and no row waits to be remapped"
 
 

@@ -7,7 +7,7 @@ from .claims import Broken, Failed, Skipped, short_list
 from .launch import Launch, Report
 from .nccl_log import connections, nccl_choices
 from .network import size_name, tcp_fallback, went_through_tcp
-from .node import Node, SharedFault, increases, new_errors, reading
+from .node import Node, SharedFault, counted_meanwhile, increases, new_errors, reading
 
 HARMLESS_PCIE_REPLAYS = 8  # a healthy link repeats a packet now and then
 # Without a stated bandwidth, only a gross shortfall is a fault: a PCIe slot alone can halve a port's rate.
@@ -16,10 +16,9 @@ THROUGH_THE_HOST = 250e6  # bytes a second; all that is asked where processors c
 
 
 def errors(node: Node) -> str:
-    def of_gpu(report: Report) -> str | None:
-        new = increases(reading(report, "before", "link_errors"), reading(report, "after", "link_errors"))
-        harmless = {"PCIe replays": HARMLESS_PCIE_REPLAYS}
-        return new_errors({name: count for name, count in new.items() if count > harmless.get(name, 0)})
+    def of_pcie(report: Report) -> str | None:
+        new = counted_meanwhile(report, "pcie_errors")
+        return new_errors(new) if sum(new.values()) > HARMLESS_PCIE_REPLAYS else None
 
     ended = next((report for report in node.reports if "after" in report), node.reports[0])
     before, after = ended["before"]["ports"], reading(ended, "after", "ports")
@@ -29,7 +28,7 @@ def errors(node: Node) -> str:
             raise Failed(f"the port {name} {fault}")
     watched = ["ports"] if any(port["errors"] for port in before.values()) else []
     if node.launch.options["device"] == "gpu":
-        node.require_of_each_gpu(of_gpu)
+        node.require_of_each_gpu(of_pcie, lambda report: new_errors(counted_meanwhile(report, "nvlink_errors")))
         watched.append("GPUs' links")
     if not watched:
         raise Skipped("no network port has error counters")

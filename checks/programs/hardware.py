@@ -34,7 +34,7 @@ def examined(framework: Framework, evidence: Evidence) -> Iterator[None]:
     ask = _asker(gpus[index]["bus"]) if gpus else None
 
     def readings() -> dict[str, Any]:
-        of_gpu = (nvml.Gpu.ecc_errors, nvml.Gpu.repairs, nvml.Gpu.link_errors, nvml.Gpu.nvlinks)
+        of_gpu = (nvml.Gpu.ecc_errors, nvml.Gpu.repairs, nvml.Gpu.pcie_errors, nvml.Gpu.nvlink_errors, nvml.Gpu.nvlinks)
         return {"ports": sysfs.ports()} | {question.__name__: ask(question) for question in of_gpu if ask}
 
     evidence.record(before=readings(), slurm_node=os.environ.get("SLURMD_NODENAME"))

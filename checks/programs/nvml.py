@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 from collections.abc import Callable
 from ctypes import byref, c_uint, c_ulonglong, c_void_p
@@ -40,13 +39,11 @@ class Gpu:
 
     def repairs(self) -> list[str]:
         """Those of its memory that haven't been made. GPUs before Ampere retire pages, and later ones remap rows."""
-        with contextlib.suppress(Unreadable):
-            if self._ask("RetiredPagesPendingStatus"):
-                return ["pages wait to be retired"]
-        pending, failed = c_uint(), c_uint()
-        with contextlib.suppress(Unreadable):
-            counts = byref(c_uint()), byref(c_uint())
+        counts, pending, failed = (byref(c_uint()), byref(c_uint())), c_uint(), c_uint()
+        try:
             self._call("nvmlDeviceGetRemappedRows", self._handle, *counts, byref(pending), byref(failed))
+        except Unreadable:
+            return ["pages wait to be retired"] * bool(self._ask("RetiredPagesPendingStatus"))
         return ["rows wait to be remapped"] * bool(pending) + ["a row couldn't be remapped"] * bool(failed)
 
     def slowdowns(self) -> list[str]:
@@ -63,11 +60,15 @@ class Gpu:
         """Those that are up."""
         return [link for link in range(_MOST_NVLINKS) if self._or_zero("NvLinkState", link)]
 
-    def link_errors(self) -> dict[str, int]:
-        counts, links = {"PCIe replays": self._ask("PcieReplayCounter")}, self.nvlinks()
-        for name, counter in _NVLINK_ERRORS.items():
-            counts[name] = sum(self._or_zero("NvLinkErrorCounter", link, counter, answer=c_ulonglong) for link in links)
-        return counts
+    def pcie_errors(self) -> dict[str, int]:
+        return {"PCIe replays": self._ask("PcieReplayCounter")}
+
+    def nvlink_errors(self) -> dict[str, int]:
+        links = self.nvlinks()
+        return {
+            name: sum(self._ask("NvLinkErrorCounter", link, counter, answer=c_ulonglong) for link in links)
+            for name, counter in _NVLINK_ERRORS.items()
+        }
 
     def has_nvlink_to(self, bus: str) -> bool:
         return bool(self.nvlinks()) and self._ask("P2PStatus", self._handle_of(bus), _PEER_OVER_NVLINK) == 0
@@ -80,10 +81,10 @@ class Gpu:
         self._call(f"nvmlDeviceGet{what}", self._handle, *arguments, byref(value := answer()))
         return int(value.value)
 
-    def _or_zero(self, what: str, *arguments: object, answer: Callable[[], Any] = c_uint) -> int:
+    def _or_zero(self, what: str, *arguments: object) -> int:
         """For what only some GPUs have."""
         try:
-            return self._ask(what, *arguments, answer=answer)
+            return self._ask(what, *arguments)
         except Unreadable:
             return 0
 

@@ -52,7 +52,8 @@ int nvmlDeviceGetNvLinkState(Gpu gpu, unsigned link, unsigned* is_up) {
 }
 
 int nvmlDeviceGetNvLinkErrorCounter(Gpu gpu, unsigned link, int counter, Count* count) {
-  return read_count(gpu, counter == 3 && link == 1 ? "nvlink_crc" : "nothing", count);
+  *count = 0;
+  return counter == 3 && link == 1 ? read_count(gpu, "nvlink_crc", count) : SUCCESS;
 }
 
 int nvmlDeviceGetP2PStatus(Gpu gpu, Gpu peer, int capability, unsigned* status) {

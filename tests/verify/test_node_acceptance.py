@@ -16,6 +16,7 @@ from hvdkit.verify.cases import Case
 from hvdkit.verify.check_variables import as_reframe_reads_them
 from hvdkit.verify.module_or_node import with_nodes_judged
 from hvdkit.verify.node_search import NodeSearch, PairResult
+from hvdkit.verify.run import _with_new_measurements
 
 JOB = SimpleNamespace(partition="gpu", queue="gpu", scheduler=scheduler_named("local"), submitting=None)
 
@@ -92,6 +93,14 @@ def test_the_module_passes_on_a_sick_node_which_stays_suspect_until_that_check_p
 def test_a_nodes_fault_excuses_only_what_it_can_explain(night, failed, check, state):
     found, suspects = night(failed, **{check: "fail"})
     assert (found, [*suspects]) == (state, ["n2"])
+
+
+def test_measuring_again_elsewhere_doesnt_forget_a_sick_node():
+    checks = {"n1": [NodeCheck(name="gpu-clocks", result="fail", reason="")]}
+    first = Case(name="gpu", checks=[], nodes={"n1"}, node_checks=checks)
+    again = Case(name="gpu", checks=[], nodes={"n2"}, measurements={"messages": []})
+    (kept,) = _with_new_measurements([first], {"gpu": again})
+    assert (kept.nodes, kept.node_checks) == ({"n2"}, checks)
 
 
 def test_every_report_has_each_fault_and_each_skip(night):

@@ -115,6 +115,8 @@ def test_a_fault_fails_its_own_check_on_its_own_node(judge, check, changes, said
     ("check", "everywhere", "said"),
     [
         ("gpu-memory", {"gpu1/corrected": None}, "Not Supported"),
+        ("gpu-memory", {"gpu1/remap_pending": None}, "RetiredPages"),
+        ("link-errors", {"gpu1/nvlink_crc": None}, "NvLinkErrorCounter"),
         ("gpu-pcie", {"gpu0/c2c": 1, "gpu0/lanes": 1}, "C2C"),  # Grace Hopper
         ("gpu-socket", {"sys/bus/pci/devices/0000:1b:00.0/local_cpulist": None}, "kernel"),
         ("gpu-bits", {"gpu0/flips_a_bit": 1, "gpu1/flips_a_bit": 1}, "framework"),

@@ -32,8 +32,10 @@ def four_nodes(workspace):
 
 @pytest.fixture
 def run(four_nodes, verify_words, horovod, tmp_path):
-    def run(*more, site="", **changes):
+    def run(*more, site="", links=None, **changes):
         for node in ("node1", "node2", "node3", "node4"):
+            # With a ceiling that all reach, a busy machine doesn't make one link look slower than the others.
+            four_nodes.script("throttle", node, (links or {}).get(node, "24mbit"))
             stand_in_gpus.write_node(tmp_path / node, *changes.get(node, []), *changes.get("everywhere", []))
         settings = [f"--set={setting}" for setting in (*AS_ON_GPUS, *SMALL)]
         words = verify_words(horovod, "--only=pytorch", "--json", *settings, *more, site=SITE + site)
@@ -60,14 +62,13 @@ def test_healthy_nodes_pass_every_check(run):
     assert found["passed"]
 
 
-def test_a_fault_of_each_kind_is_named_with_its_node(run, four_nodes, horovod, tmp_path):
+def test_a_fault_of_each_kind_is_named_with_its_node(run, horovod, tmp_path):
     planted = {
         "node2": {"gpu-memory", "gpu-clocks", "gpu-pcie", "link-errors", "nvlink"},
         "node3": {"gpu-bits", "gpu-socket", "gpudirect"},
     }
     changes = {node: [FAULTS[name] for name in names] for node, names in planted.items()}
-    with four_nodes.throttled("node4", "6mbit"):
-        found = run("--nodelist=node[1-4]", site='bandwidth = "9 Mbit/s"\n', **changes)
+    found = run("--nodelist=node[1-4]", site='bandwidth = "9 Mbit/s"\n', links={"node4": "6mbit"}, **changes)
     assert with_result(found, "fail") == planted | {"node4": {"bandwidth"}}
     assert [suspect["node"] for suspect in found["suspects"]] == ["node2", "node3", "node4"]
     assert not list(tmp_path.glob("results/0*")), "the module's history is untouched"

@@ -51,6 +51,12 @@ class Case(Record):
             measurements={} if any(check.untested for check in checks) else entry.get("measurements", {}),
         )
 
+    def after(self, earlier: "Case") -> "Case":
+        """As its repeat, which may have run elsewhere: what that saw of its nodes still holds."""
+        nodes = earlier.node_checks | self.node_checks
+        checks = {node: [*earlier.node_checks.get(node, []), *self.node_checks.get(node, [])] for node in nodes}
+        return self.model_copy(update={"node_checks": checks})
+
     @property
     def state(self) -> State:
         return worst_state(check.verdict for check in self.checks)

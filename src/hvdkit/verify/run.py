@@ -101,7 +101,7 @@ def _with_bandwidth_confirmed(
 def _with_new_measurements(cases: list[Case], repeated: dict[str, Case]) -> list[Case]:
     """A repeated job that measured nothing, as when it ran into its time limit, says nothing of the module."""
     measured = {name: case for name, case in repeated.items() if case.measurements}
-    return [measured.get(case.name, case) for case in cases]
+    return [measured[case.name].after(case) if case.name in measured else case for case in cases]
 
 
 def _judged(

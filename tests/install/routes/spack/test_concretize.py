@@ -47,7 +47,7 @@ def test_each_environment_arrives_at_the_plans_variables(spack, recipes, assert_
 
 
 def test_cuda_13_takes_nccls_wheel_for_cuda_13(spack, recipes):
-    for path in recipes.glob("environments/*.yaml"):
+    for path in recipes.glob("environments/**/*.yaml"):
         path.write_text(path.read_text().replace("cuda@12.9", "cuda@13.0").replace("-cu12", "-cu13"))
     spack("-e", recipes / "environments/openmpi", "concretize")
     solved = json.loads((recipes / "environments/openmpi/spack.lock").read_text())["concrete_specs"].values()
