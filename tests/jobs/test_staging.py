@@ -93,6 +93,20 @@ def test_an_environments_own_program_wins_over_the_builds(publish, tmp_path):
     assert staged_program(manifest, "tensorboard", environment) is None
 
 
+@pytest.mark.parametrize("command", [["tool"], ["env", "A=1", "tool"], ["sh", "-c", "tool"]])
+def test_the_builds_programs_run_the_staged_python(publish, prefix, tmp_path, command):
+    manifest = publish()
+    programs = write_program(manifest.folder / "env/bin/python", 'echo "$0"').parent
+    write_program(programs / "tool", "").write_text(f"#!{programs}/python\n")
+    run_env = [assign("HVDKIT_BUILD", manifest.folder, ""), prepend("PATH", programs, "")]
+    changed = manifest.model_copy(update={"plan": manifest.plan.model_copy(update={"run_env": run_env})})
+    (manifest.folder / "manifest.json").write_text(changed.model_dump_json())
+    (manifest.folder / "activate.sh").write_text(f"export PATH={programs}:$PATH")
+    (prefix.path / "site.toml").write_text('scheduler.kind = "local"\npartition.p.launcher = "env -u {ranks}"')
+    script = hvdkit("job", "--stage", "--prefix", prefix.path, "--", *command).stdout
+    assert run("bash", input=script, env={"TMPDIR": tmp_path}).stdout.startswith(f"{tmp_path}/hvdkit-")
+
+
 def test_an_environments_mpi4py_takes_the_staged_mpi(publish, tmp_path):
     """The prefix's would be a second MPI beside Horovod's, in the same process."""
     manifest = publish()

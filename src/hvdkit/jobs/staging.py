@@ -5,12 +5,14 @@ Each rank makes tens of thousands of file calls to import its framework, which a
 
 import logging
 import os
+import shlex
 from pathlib import Path
 
 from hvdkit.errors import HvdkitError, InputError
 from hvdkit.files import make_folder, replacing
 from hvdkit.jobs.job import Job
 from hvdkit.jobs.launch import as_shell_line, with_sizes
+from hvdkit.probe.virtual_environment import is_python_script
 from hvdkit.process import capture
 from hvdkit.publish import quoting
 from hvdkit.publish.manifest import Manifest
@@ -73,13 +75,17 @@ def staged_program(manifest: Manifest, program: str, environment: Path | None) -
 
     It is a full path, because some launchers put the prefix first on the ranks' PATH.
     """
-    if "/" in program or not (manifest.folder / "env/bin" / program).exists():
+    in_build = manifest.folder / "env/bin" / program
+    if "/" in program or not in_build.exists():
         return None
     staged = f'"$build"/env/bin/{quoting.bash(program)}'
+    if is_python_script(in_build):
+        staged = f'"$build"/env/bin/python {staged}'
     if environment is None:
         return staged
     own = environment / "bin" / program
-    if own.exists() and not own.is_symlink():  # the links are its Python
+    # Its links are its Python, and `extend` gives it programs that only start the build's.
+    if own.exists() and not own.is_symlink() and os.fsencode(shlex.quote(str(in_build))) not in own.read_bytes():
         return None
     # A virtual environment's own Python leads to the prefix. It is laid out like a user's folder of packages, though.
     variables = ["PYTHONNOUSERSITE=", f"PYTHONUSERBASE={quoting.bash(str(environment))}"]

@@ -1,6 +1,7 @@
 """Tells which build a virtual environment lies on top of. `hvdkit extend` leaves a record of that in those it makes."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Collection
@@ -34,6 +35,15 @@ class ExtendedEnvironment(Record):
 
     def how_to_remake(self, folder: Path) -> str:
         return f"Make it again on today's build, with its packages:\n  hvdkit extend {shlex.quote(str(folder))} --move"
+
+
+def is_python_script(path: Path) -> bool:
+    """Whether a program names the Python beside it: in its first line or, if that path is long, in its second."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    python = os.fsencode(path.parent / "python")
+    with path.open("rb") as file:
+        return bool(re.match(rb"#!(/bin/sh\n'{3}exec' )?[\"']?" + re.escape(python), file.read(len(python) + 30)))
 
 
 def hidden_packages(folder: Path, in_build: Collection[str]) -> list[str]:

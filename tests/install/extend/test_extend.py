@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import AS_ROOT, hvdkit, hvdkit_json, refusal, run
+from support.isolation import ONLY_LOOPBACK
 from support.machine import in_module_shell
 from support.stacks import project
 
@@ -35,6 +36,12 @@ def test_the_builds_packages_are_seen_and_not_copied(extended, horovod):
     added, framework = map(Path, inside(extended, "python", "-c", find).stdout.splitlines())
     assert added.is_relative_to(extended)
     assert framework.is_relative_to(horovod.folder)
+
+
+def test_the_builds_programs_run_its_python(extended, tmp_path):
+    (tmp_path / "where.py").write_text("import sys, tabulate; print(sys.prefix)")
+    said = inside(extended, *ONLY_LOOPBACK, "torchrun", "--master-port=29500", tmp_path / "where.py").stdout
+    assert said == f"{extended}\n"
 
 
 def test_csh_activates_it_too(extended, tmp_path):

@@ -8,7 +8,7 @@ from hvdkit.errors import HvdkitError
 from hvdkit.files import write_atomically
 from hvdkit.install.extend.constraints import constraints_for, never_downloaded, no_version_of
 from hvdkit.install.extend.folder import changing, clear
-from hvdkit.install.extend.layout import create_environment, hold_pip_to
+from hvdkit.install.extend.layout import adopt_programs, create_environment, hold_pip_to
 from hvdkit.install.extend.matching import (
     PYTORCH_COMPANIONS,
     add_from_conda_forge,
@@ -58,6 +58,7 @@ def extend(
         elif not (folder / "pyvenv.cfg").exists():
             create_environment(folder, manifest, base, env, journal)
         added |= _add_packages(folder, base, arguments, pip, sources)
+        adopt_programs(folder, manifest)
         if arguments and (run := [redact(word) for word in arguments]) not in record.requested:
             record = record.model_copy(update={"requested": [*record.requested, run]})
         write_atomically(folder / RECORD_NAME, record.model_dump_json(indent=1) + "\n")

@@ -1,12 +1,14 @@
 """The files that make a folder a virtual environment on top of a build."""
 
+import os
 import re
+import shlex
 from pathlib import Path
 
 from hvdkit.files import write_atomically
 from hvdkit.journal import Journal
 from hvdkit.probe.interpreter import Interpreter
-from hvdkit.probe.virtual_environment import PINS_NAME
+from hvdkit.probe.virtual_environment import PINS_NAME, is_python_script
 from hvdkit.process import Environ
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.render import render
@@ -38,7 +40,19 @@ def create_environment(folder: Path, manifest: Manifest, base: Interpreter, env:
     if "pip" not in base.distributions:
         journal.run([folder / "bin/python", "-m", "ensurepip"], env)
     for name in ("pip", "pip3"):  # otherwise `pip` would be the build's own, which installs into the build
-        write_atomically(folder / "bin" / name, render(_TEMPLATES / "pip.sh.j2", folder=folder), mode=0o755)
+        _write_program(folder, name, "-m", "pip")
+
+
+def adopt_programs(folder: Path, manifest: Manifest) -> None:
+    """The build's programs, such as torchrun, name its Python, and so would miss this environment's packages."""
+    for program in manifest.plan.environment.python.parent.iterdir():
+        if is_python_script(program) and not os.path.lexists(folder / "bin" / program.name):
+            _write_program(folder, program.name, str(program))
+
+
+def _write_program(folder: Path, name: str, *arguments: str) -> None:
+    command = shlex.join([str(folder / "bin/python"), *arguments])
+    write_atomically(folder / "bin" / name, f'#!/bin/sh\nexec {command} "$@"\n', mode=0o755)
 
 
 def hold_pip_to(constraints: list[str], never_downloaded: list[str], folder: Path) -> None:
