@@ -42,6 +42,13 @@ def test_horovodrun_connects_the_ranks(jobs, job, hosts):
     assert column(jobs, job, "sums") == [[2], [2]]
 
 
+def test_ranks_get_the_variables_of_torch_distributed(jobs):
+    assert column(jobs, "gloo", "torch") == [["0", "2", "0", "1"], ["1", "2", "0", "1"]]
+    for mpi in MPIS:
+        assert column(jobs, mpi, "torch") == [["0", "3", "0", "1"], ["1", "3", "0", "2"], ["2", "3", "1", "2"]]
+    assert column(jobs, "odd folder", "address") == ["node"]
+
+
 def test_elastic_job_gains_a_host_and_loses_one(jobs):
     assert column(jobs, "elastic", "host") == ["head"]
     assert column(jobs, "elastic", "sums") == [[1, 2, 1]]

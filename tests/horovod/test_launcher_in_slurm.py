@@ -36,6 +36,8 @@ def test_the_ranks_spread_over_the_nodes(batch_job, tmp_path, options, hosts):
     batch_job(f"horovodrun --start-timeout 300 {options} python {shlex.quote(str(RANK))} sum")
     ranks = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("sum-*.json"))]
     assert [(rank["host"], rank["sums"]) for rank in ranks] == [(host, [len(hosts)]) for host in hosts]
+    places = [(at, len(hosts), hosts[:at].count(host), hosts.count(host)) for at, host in enumerate(hosts)]
+    assert [tuple(map(int, rank["torch"])) for rank in ranks] == places
 
 
 def test_open_mpi_starts_more_ranks_than_the_job_has_tasks(batch_job):

@@ -68,7 +68,7 @@ def test_a_pbs_script_selects_chunks_and_forwards_its_variables(publish, prefix,
         *("-A physics", "-q short", "-l place=scatter:excl"),
     ]
     assert small[8] == 'cd "$PBS_O_WORKDIR" || exit 1'
-    for expected in ("mpirun --map-by ppr:8:node:PE=1 ", "-x UCX_TLS ", "-n 16 python"):
+    for expected in ("mpirun --map-by ppr:8:node:PE=1 ", "-x UCX_TLS ", "-n 16 "):
         assert expected in small[-1]
     assert "#PBS -l select=2:mpiprocs=4:ncpus=64:ngpus=4" in script("gpu")
 
@@ -77,7 +77,10 @@ def test_a_pbs_script_selects_chunks_and_forwards_its_variables(publish, prefix,
 def test_any_text_reaches_the_command_unchanged(publish, prefix, tmp_path, monkeypatch, kind):
     for name in ("LMOD_CMD", "MODULES_CMD"):
         monkeypatch.delenv(name, raising=False)
-    manifest, launcher = publish(), write_program(tmp_path / "launch 'it'", 'printf "%s\\0" "$VALUE" "$@"')
+    manifest, launcher = publish(), write_program(tmp_path / "launch 'it'", 'printf "%s\\0" "$VALUE" "$1"; shift; "$@"')
+    program = write_program(tmp_path / "program", 'printf "%s\\0" program "$@"')
+    write_program(tmp_path / "scontrol", "echo node1")
+    env = {"PBS_O_WORKDIR": tmp_path, "PATH": f"{tmp_path}:/usr/bin:/bin"}
 
     @settings(derandomize=True, database=None, deadline=None, max_examples=30)
     @given(st.lists(AWKWARD.filter(lambda word: word != ":"), max_size=5), AWKWARD.filter(str.isprintable))
@@ -86,10 +89,10 @@ def test_any_text_reaches_the_command_unchanged(publish, prefix, tmp_path, monke
         partition = {"launcher": [str(launcher), "{ranks}"], "env": {"VALUE": f"<{value}>"}}
         site = Site(scheduler={"kind": kind}, partition={"p": partition})
         job = SelectedBuild(site, prefix, manifest).job(None, across_nodes=True)
-        script = job_script(prefix, manifest, job, 2, 60, ["program", *arguments]).encode()
+        script = job_script(prefix, manifest, job, 2, 60, [str(program), *arguments]).encode()
         assert b"\r" not in script
         assert b"\n#SBATCH --nodes=9" not in script
-        done = subprocess.run(["bash"], input=script, capture_output=True, env={"PBS_O_WORKDIR": tmp_path})
+        done = subprocess.run(["bash"], input=script, capture_output=True, env=env)
         assert os.fsdecode(done.stdout).split("\0")[:-1] == [f"<{value}>", "2", "program", *arguments], done.stderr
 
     check()

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from hvdkit.jobs.launch import as_shell_line
+from hvdkit.jobs.rank_variables import AS_RANK
 from hvdkit.site.model import Site
 from hvdkit.site.schedulers.find import scheduler_of
 from hvdkit.site.schedulers.table import rows
@@ -150,12 +151,12 @@ def test_inside_an_allocation_the_partition_is_that_of_its_queue(job, tmp_path):
     done = job('[partition.q]\nqueue = "wide"\nranks_per_node = 2', scheduler='kind = "lsf"', env=env)
     assert not options(done, "")
     assert '--hostfile "$LSB_DJOB_HOSTFILE"' in launch(done)
-    assert launch(done).endswith(" -n 4 true")
+    assert launch(done).endswith(f" -n 4 {AS_RANK} true")
 
 
 def test_flux_starts_the_ranks_itself(job):
     done = job("gpus_per_node = 4", scheduler='kind = "flux"')
-    assert launch(done) == "flux run --nodes=2 --tasks-per-node=4 --exclusive --label-io true"
+    assert launch(done) == f"flux run --nodes=2 --tasks-per-node=4 --exclusive --label-io {AS_RANK} true"
 
 
 def test_a_new_scheduler_is_a_row_of_the_table(job, monkeypatch):

@@ -16,7 +16,7 @@ _SIGNAL_BEFORE = "2m"
 
 def job(
     words: Annotated[list[str] | None, Argument(metavar="[MODULE] -- COMMAND", help="What each rank runs.")] = None,
-    nodes: Annotated[int, Option(min=1, metavar="N", help="How many nodes.")] = 1,
+    nodes: Annotated[int | None, Option(min=1, metavar="N", help="How many nodes. Default: one.")] = None,
     time: Annotated[str, Option(metavar="90m|2h|H:MM:SS", help="The job's time limit.")] = "1h",
     partition: options.OnePartition = None,
     name: Annotated[str, Option("--name", metavar="NAME", help="The job's name.")] = "horovod",
@@ -58,10 +58,12 @@ def job(
     Examples:
       hvdkit job --nodes 4 --time 2h -- python train.py --epochs 90 > train.sh
       hvdkit job --array 0-4 --requeue --directive=--qos=long -- python train.py --seed {index}
+      hvdkit job --nodes 2 -- torchrun --nproc-per-node 4 train.py
     """
     from dataclasses import replace
 
     from hvdkit.jobs.option_words import split_into_options
+    from hvdkit.jobs.rank_command import rank_command
     from hvdkit.jobs.request import JobRequest
     from hvdkit.jobs.script import job_script
     from hvdkit.jobs.selected_build import SelectedBuild
@@ -73,6 +75,7 @@ def job(
     from hvdkit.site.values import memory_mib
 
     module, command = _module_and_command(words or [])
+    nodes, ranks_per_node = rank_command(command).size(nodes, ranks_per_node)
     limit = seconds(time, "--time")
     signal_before = signal_before or (_SIGNAL_BEFORE if requeue else None)
     request = JobRequest(

@@ -10,6 +10,8 @@ from hvdkit.errors import InputError
 from hvdkit.jobs.directives import script_header
 from hvdkit.jobs.job import Job
 from hvdkit.jobs.launch import as_shell_line
+from hvdkit.jobs.rank_command import rank_command
+from hvdkit.jobs.rank_variables import AS_RANK, rank_variable_commands
 from hvdkit.jobs.request import INDEX
 from hvdkit.jobs.scheduler_limits import warn_if_too_large
 from hvdkit.jobs.staging import staged_program, staging_commands
@@ -53,7 +55,7 @@ def job_script(
     job: Job,
     nodes: int,
     seconds: int,
-    command: list[str],
+    words: list[str],
     archive: Path | None = None,
     *,
     environment: Path | None = None,
@@ -64,12 +66,16 @@ def job_script(
     `environment` is a virtual environment on top of the build. A job that is not `pinned` loads the module's short
     name, which may have moved to another build by the time that the job starts.
     """
-    _check_command(command)
+    command = rank_command(words)
+    _check_command(command.words)
     warn_if_too_large(job, nodes, seconds)
-    if not job.request.array and any(INDEX in word for word in command):
+    command.warn_of_what_is_left_out(nodes, job.layout.ranks_per_node)
+    if not job.request.array and any(INDEX in word for word in command.words):
         log.warning(f"{INDEX} is filled in only with --array, so the command gets it as it stands.")
-    program = (archive and staged_program(manifest, command[0], environment)) or _word(command[0], job)
-    launch = " ".join([as_shell_line(job.launch_command(nodes)), program, *(_word(each, job) for each in command[1:])])
+    quoted = [_word(each, job) for each in command.words]
+    if archive and (staged := staged_program(manifest, command.words[command.program_at], environment)):
+        quoted[command.program_at] = staged
+    launch = " ".join([as_shell_line(job.launch_command(nodes)), AS_RANK, *quoted])
     module_name = manifest.build if pinned or archive or environment else prefix.name_of(manifest)
     return render(
         TEMPLATES / "job.sh.j2",
@@ -78,6 +84,7 @@ def job_script(
         setup=setup_commands(prefix, manifest, job, module_name, environment),
         profiling=profiling_commands(manifest, job) if job.request.profile else "",
         staging=staging_commands(manifest, job, nodes, archive) if archive else "",
+        rank_variables=rank_variable_commands(job, nodes, [_word(each, job) for each in command.accelerate]),
         launch=watched_launch(launch, job, seconds),
     )
 

@@ -31,7 +31,8 @@ OPTIONS = {**SSH, "verbose": 2, "disable_cache": True, "start_timeout": 300}
 def identify():
     names = {"key": "_HOROVOD_SECRET_KEY", "token": "_HOROVOD_SECRET_TOKEN", "password": "LAB_PASSWORD"}
     found = {what: os.environ.get(name) for what, name in (names | {"rank": "HOROVOD_RANK"}).items()}
-    return {"host": socket.gethostname(), "folder": os.getcwd(), **found}
+    found["torch"] = [os.environ.get(each) for each in ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")]
+    return {"address": os.environ.get("MASTER_ADDR"), "host": socket.gethostname(), "folder": os.getcwd(), **found}
 
 
 def count_ranks(library):

@@ -41,4 +41,8 @@ else:
 host = socket.gethostname()
 key, token = map(os.environ.get, ["_HOROVOD_SECRET_KEY", "_HOROVOD_SECRET_TOKEN"])
 report = {"host": host, "sums": sums, "key": key, "token": token, "password": os.environ.get("LAB_PASSWORD")}
+report["torch"] = [os.environ.get(each) for each in ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")]
+if name != "elastic":
+    torch.distributed.init_process_group("gloo")
+    torch.distributed.barrier()
 Path(f"{name}-{host}-{hvd.rank()}.json").write_text(json.dumps(report))

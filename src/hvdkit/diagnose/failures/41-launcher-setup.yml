@@ -167,6 +167,7 @@ not-executable:
   kind: worker-environment
   match: |
     execve\(\): \S+ (?:Permission denied|Exec format error)|execvp error on file \S+ \((?:Permission denied|Exec format)
+    \brank: (?:line )?\d+: (?:exec: )?\S+ (?:cannot execute: )?Permission denied
     tried to fork a new process via the "execve" system call but
   cause: The launcher can't execute the program. It is a script without execute permission or a "#!" line, or a folder.
   fix: Start a script through its interpreter (srun python train.py), or give it a "#!" line and chmod +x.

@@ -186,6 +186,7 @@ remote-program:
   match: |
     \b(orted|prted|hydra_pmi_proxy|hydra_bstrap_proxy|pmi_proxy|mpispawn): (?:command not found|not found|No such file|Permission denied)
     command not found: (orted|prted)|execve\(\): \S*?([\w.-]+): No such file|execvp error on file \S*?([\w.-]+) \(No such
+    \brank: (?:line )?\d+: (?:exec: )?\S*?([\w.-]+): (?:not found|No such file)
     unable to run (bstrap_proxy) on .*exit code 32512
     was not able to find the executable "(orted|prted)" in
   cause: A host that was to run ranks doesn't have <name>, or not on its PATH. A remote shell doesn't load your modules.

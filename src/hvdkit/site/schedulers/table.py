@@ -51,6 +51,8 @@ class SchedulerLauncher(Record):
     unbound: list[str] = []
     last: list[str] = []
     label: list[str] = []
+    rank_variables: tuple[str, str]
+    first_host: str | None = None
 
 
 class StagingTools(Record):

@@ -9,7 +9,8 @@
 #   setup         commands for every job, before the module is loaded
 #   launcher      the scheduler's own way to start ranks. `bound` is added where each rank's share of cores is known,
 #                 else `unbound`. `label` makes each line of output say which rank wrote it. A scheduler without a
-#                 launcher uses the MPI's, from recipes/mpis.yml.
+#                 launcher uses the MPI's, from recipes/mpis.yml. `rank_variables` hold a rank's number in the job and on
+#                 its node. `first_host` prints rank 0's host, where that may not be the one that runs the script.
 #   staging       for `job --stage`: `copy_to_nodes` sends a file to every node, and `background_step` starts a command on
 #                 each beside the job's ranks. Without them each node reads the archive itself.
 #   avoiding_nodes  commands for an admin: `drain` takes nodes out of service, and `exclude` keeps one job off them
@@ -116,6 +117,8 @@ slurm:
     # Without --kill-on-bad-exit, the other ranks wait for a dead one until the time limit.
     last: [--kill-on-bad-exit=1, --export=ALL]
     label: [--label]
+    rank_variables: [SLURM_PROCID, SLURM_LOCALID]
+    first_host: scontrol show hostnames | head -n 1
   staging:
     copy_to_nodes: [sbcast]
     background_step: [srun, --overlap, --mpi=none, "--nodes={nodes}", "--ntasks={nodes}", --ntasks-per-node=1]
@@ -228,4 +231,5 @@ flux:
     words: [flux, run, "--nodes={nodes}", "--tasks-per-node={ranks_per_node}", --exclusive]
     bound: [--setopt=cpu-affinity=per-task]
     label: [--label-io]
+    rank_variables: [FLUX_TASK_RANK, FLUX_TASK_LOCAL_ID]
   reframe: flux
