@@ -12,7 +12,7 @@ from checks.programs.framework import connect, load
 
 from .plain_nccl import join_process_group
 
-ROUNDS, STEPS_PER_ROUND = 7, 8
+SECONDS_PER_MODEL, STEPS_PER_ROUND = 12, 4
 TUNED = {"gradient_as_bucket_view": True, "static_graph": True, "broadcast_buffers": False}
 PACKAGES = {"resnet50": "torchvision", "gpt2": "transformers", "bert": "transformers"}
 
@@ -56,7 +56,10 @@ def seconds_per_step(hvd: Any, name: str) -> dict[str, list[float]]:
 
     for key in models:
         run(key, 3)
-    rounds = [{key: run(key, STEPS_PER_ROUND) for key in models} for _ in range(ROUNDS)]
+    rounds, order, end = [], list(models), time.perf_counter() + SECONDS_PER_MODEL
+    while time.perf_counter() < end:
+        rounds.append({key: run(key, STEPS_PER_ROUND) for key in order})
+        order.append(order.pop(0))
     return {key: [each[key] for each in rounds] for key in models}
 
 

@@ -3,6 +3,7 @@
 From three ranks on, every other program runs in a process set without rank 0, which trains alone meanwhile.
 """
 
+import gc
 import json
 import sys
 from pathlib import Path
@@ -19,6 +20,9 @@ def main(first, count):
 
     hvd.init(process_sets="dynamic")
     others = hvd.add_process_set(range(1, hvd.size())) if hvd.size() > 2 else None
+    Program(0, None, [0]).run()  # imports the rest of PyTorch
+    gc.collect()
+    gc.freeze()  # or the collections in join() would take most of the time
     failures = {}
     for seed in range(first, first + count):
         process_set = others if others and seed % 2 else hvd.global_process_set

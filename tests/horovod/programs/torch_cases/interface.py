@@ -210,3 +210,15 @@ def dropped_optimizer_lets_go_of_the_model(world):
     del model
     gc.collect()
     return [reference() is None]
+
+
+@case
+def optimizer_that_its_parameter_refers_to_is_freed(world):
+    model = mlp()
+    optimizer = sgd(world, model)
+    model[0].weight.optimizer = optimizer
+    train(world, model, optimizer)
+    reference = weakref.ref(optimizer)
+    del model, optimizer
+    gc.collect()
+    return [reference() is None]

@@ -29,12 +29,17 @@ def one_rank_runs_an_extra_backward_pass(world):
         optimizer.step()
 
 
-@case(stops="changed before Horovod had reduced them", each=["before the step", "between passes", "on one rank"])
+@case(
+    stops="changed before Horovod had reduced them",
+    each=["before the step", "between passes", "on one rank", "through .data"],
+)
 def clipping_in_a_short_accumulation(world, when):
     model = mlp()
     optimizer = sgd(world, model, backward_passes_per_step=2)
     loss_of(world, model, 0).backward()
-    if when != "on one rank" or world.rank:
+    if when == "through .data":
+        model[2].bias.grad.data.clamp_(-0.01, 0.01)
+    elif when != "on one rank" or world.rank:
         torch.nn.utils.clip_grad_norm_(model.parameters(), 0.1)
     if when == "between passes":
         loss_of(world, model, 1).backward()

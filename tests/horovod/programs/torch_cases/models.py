@@ -250,3 +250,19 @@ def compiled(world, part):
     for step in range(4):
         run(world.share(batch(step)))
     return outcome(model, optimizer)
+
+
+@case(each=["one optimizer", "two optimizers"])
+def gradients_that_share_their_memory(world, how):
+    """PyTorch hands both parameters views of one gradient. A sum in place would count it twice."""
+    parameters = [nn.Parameter(torch.zeros(1 << 18, dtype=DOUBLE)) for _ in range(2)]
+    options = {} if world.plain else {"op": world.hvd.Sum}
+    groups = [parameters] if how == "one optimizer" else [[each] for each in parameters]
+    optimizers = [distribute(world, torch.optim.SGD(each, 1), **options) for each in groups]
+    for _ in range(2):
+        total = parameters[0].view(-1, 2) + parameters[1].view(-1, 2)
+        (total * sum(rank + 1 for rank in world.ranks)).sum().backward()
+        for optimizer in optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+    return [[each.min().item(), each.max().item()] for each in parameters]

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
 #include <stdexcept>
 #include <vector>
 
@@ -16,7 +17,12 @@ namespace common {
 // To the other ranks it is one flat tensor. Only HostAllreduce takes it, and in place.
 class ScatteredTensor : public Tensor {
 public:
+  const DataType dtype() const override { return parts[0]->dtype(); }
+  const TensorShape shape() const override { return TensorShape({size() / (int64_t)DataType_Size(dtype())}); }
   const void* data() const override { throw std::logic_error("This operation needs a tensor in one piece."); }
+  int64_t size() const override {
+    return std::accumulate(parts.begin(), parts.end(), int64_t(0), [](int64_t sum, auto& part) { return sum + part->size(); });
+  }
 
   std::vector<std::shared_ptr<Tensor>> parts;
 };

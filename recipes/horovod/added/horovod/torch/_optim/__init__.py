@@ -14,10 +14,11 @@
 
 Each module uses only those after it:
 
-    wrapper    the optimizer's methods                    exchange   a round's report and transfers
-    joining    what join() does to optimizers             buckets    gradients on their way
-    adasum     op=Adasum, which combines steps            slot       one parameter's gradient
+    wrapper    the optimizer's methods                    rounds     how the ranks meet
+    joining    what join() does to optimizers             guard      whether they still train one model
+    adasum     op=Adasum, which combines steps            transfers  gradients on their way
     reducer    passes, steps, and when a round is due     settings   DistributedOptimizer's arguments
-    rounds     how the ranks meet                         internals  PyTorch's private names
-    guard      whether they still train one model
+    exchange   a round's report and its reduction         internals  PyTorch's private names
+
+What is done for each parameter in each step is in ../gradients.h.
 """

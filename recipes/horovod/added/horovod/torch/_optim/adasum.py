@@ -7,10 +7,9 @@ from typing import Any
 
 import torch
 
-from . import buckets
-from .exchange import Report
 from .internals import not_compiled, sparse_values
-from .rounds import Member
+from .rounds import Member, Report
+from .transfers import start_copies
 
 
 class Combiner(Member):
@@ -40,8 +39,7 @@ class Combiner(Member):
         result = own_step()
         # One at a time, because Adasum weighs each layer by itself.
         waits = {
-            name: buckets.start_dense([weight - starts[name]], f"{name}.{self.key}", self.settings, may_overwrite=True)
-            for name, weight in weights.items()
+            name: start_copies([weights[name] - starts[name]], f"{name}.{self.key}", self.settings) for name in starts
         }
         for name, wait in waits.items():
             torch.add(starts[name], *wait(), out=weights[name])

@@ -2,33 +2,20 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 
 import torch
 
 NO_TASK = -1
 current_task = torch._C._current_graph_task_id  # a number for each backward pass, nested ones included
+current_stream = partial(torch._C._cuda_getCurrentRawStream, -1) if torch.backends.cuda.is_built() else None
 not_compiled = torch._disable_dynamo
-flatten = torch._C._nn.flatten_dense_tensors
-unflatten = torch._C._nn.unflatten_dense_tensors
-copy_all = torch._foreach_copy_
-version_of = operator.attrgetter(torch.Tensor._version.__name__)  # counts the changes in place
+norms_of = torch._foreach_norm
 sparse_indices = torch.Tensor._indices
 sparse_values = torch.Tensor._values
-current_stream = torch._C._cuda_getCurrentRawStream if torch.backends.cuda.is_built() else int
 _current_node = torch._C._current_autograd_node
 _queue_callback = torch.autograd.Variable._execution_engine.queue_callback
-
-
-@cache
-def never_traced(function: Callable[..., None]) -> Callable[..., None]:
-    """Unlike not_compiled, this costs nothing in a call, and doesn't cover the functions that it calls."""
-    from torch._dynamo.eval_frame import skip_code  # takes a second, which an optimizer has spent already
-
-    skip_code(function.__code__)
-    return function
 
 
 def call_after_backward(function: Callable[[], None]) -> None:

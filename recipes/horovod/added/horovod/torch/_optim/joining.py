@@ -11,8 +11,7 @@ from horovod.torch._broadcast.tensors import broadcast_dense
 from horovod.torch.mpi_ops import ProcessSet, _basics, rank, size
 
 from .reducer import Reducer, State
-from .rounds import Meeting, Member, meeting_of
-from .slot import now
+from .rounds import Meeting, Member, meeting_of, now
 
 
 def _in_each_set(action: Callable[[Meeting], None]) -> None:
@@ -79,8 +78,8 @@ def _take_over(member: Member, leader: int) -> None:
 def _take_over_gradients(reducer: Reducer, leader: int) -> None:
     """Later passes may add to them. What a pass inside skip_synchronize() has left stays each rank's own."""
     peers = reducer.settings.process_set
-    shared = {index: slot for index, slot in enumerate(reducer.slots) if not slot.added_at}
-    held = {index: slot.parameter.grad for index, slot in shared.items() if slot.parameter.grad is not None}
+    shared = reducer.gradients.not_from_a_pass()
+    held = {index: gradient for index in shared if (gradient := reducer.parameters[index].grad) is not None}
     sparse = {index: gradient.cpu() for index, gradient in held.items() if gradient.is_sparse}
     outline = sorted(held), sparse, reducer.state is State.IDLE
     indices, sparse, are_used_up = functions.broadcast_object(outline, leader, "horovod.gradients", peers)
@@ -90,14 +89,12 @@ def _take_over_gradients(reducer: Reducer, leader: int) -> None:
         results[index] = held[index] if is_dense else torch.empty_like(reducer.parameters[index])
     dense = [(f"horovod.gradient.{index}", results[index]) for index in indices if index not in sparse]
     broadcast_dense(dense, leader, peers)
-    for index, slot in shared.items():
-        slot.parameter.grad = results.get(index)
-        slot.clear()
-        if index in results:
-            slot.settle(now())
+    for index in shared:
+        reducer.parameters[index].grad = results.get(index)
+    reducer.gradients.settle(shared)
     reducer.state = State.IDLE
     if are_used_up:
-        reducer.stepped_at = now()
+        reducer.gradients.stepped_at = now()
 
 
 _lifecycle.before_join.append(lambda: _in_each_set(_hand_in))

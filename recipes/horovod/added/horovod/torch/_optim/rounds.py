@@ -9,18 +9,20 @@ from __future__ import annotations
 import functools
 import gc
 import hashlib
+import operator
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from horovod.torch import _lifecycle, mpi_ops
 from horovod.torch._consensus import Consensus, Vote
 
-from .exchange import Report
 from .guard import Guard, checksums
 from .settings import Settings, name_the_rest, parameters_of
-from .slot import Slot, Snapshot, nothing, now
+
+Report = dict[str, Any]
+now = mpi_ops.mpi_lib.horovod_torch_now  # puts this rank's gradients, rounds and steps in order
 
 DIFFERENT_PARAMETERS = (
     "Horovod's ranks have wrapped different optimizers: their parameters' names, shapes or numbers differ, or one "
@@ -48,15 +50,15 @@ class Member:
     ) -> None:
         self.optimizer, self.names, self.settings = weakref.ref(optimizer), names, settings
         self.is_copy = is_copy  # made by pickle or deepcopy, perhaps on one rank only
-        self.scaler: Callable[[], Any] = nothing
+        self.scaler: Callable[[], Any] = lambda: None
         self.guard = Guard()
         self.listed: list[torch.Tensor] = []
         self.parameters: list[torch.Tensor] = []  # by name, since ranks may list them in different orders
-        self.slots: list[Slot] = []
-        self.key = ""  # the same on every rank; given when it is first needed
+        self.gradients = mpi_ops.mpi_lib.Gradients()  # in that order; see torch/gradients.h
         self.steps = 0  # those that used reduced gradients
         self.was_used = False  # since the last join()
         self.trained: set[int] = set()  # the parameters that have been reduced since the guard last looked
+        self.use_key("")
         _members[now()] = self
 
     @property
@@ -67,8 +69,9 @@ class Member:
         """Catches up with a postponed round, and with param_groups, which scripts also edit directly."""
         mpi_ops.mpi_lib.horovod_torch_set_training_thread()
         self.meeting.finish_postponed()
+        self.gradients.kind = self.settings.op, self.settings.process_set.process_set_id or 0
         listed = parameters_of(self.optimizer())
-        if list(map(id, listed)) != list(map(id, self.listed)):
+        if len(listed) != len(self.listed) or not all(map(operator.is_, listed, self.listed)):
             name_the_rest(self.optimizer(), self.names)
             self.listed, self.parameters = listed, sorted(set(listed), key=self.names.__getitem__)
             self.watch_parameters()
@@ -80,7 +83,7 @@ class Member:
         return hashlib.blake2b(description.encode(), digest_size=4).hexdigest()
 
     def use_key(self, key: str) -> None:
-        """With another key, or none, all that was agreed on under the last is dropped."""
+        """A key is the same on every rank, and given when first needed. What was agreed under the last is dropped."""
         self.key = key
         self.trained.clear()
 
@@ -102,10 +105,8 @@ class Member:
             self.guard.mend(self.optimizer(), self.settings.process_set)
 
     def full_report(self) -> Report:
-        def gradients() -> Iterable[torch.Tensor]:
-            return (slot.parameter.grad for slot in self.slots if slot.added_at and slot.has_news())
-
-        return {**self.report(), "steps": self.steps, "guard": self.guard.report(self.steps + 1, gradients)}
+        guard = self.guard.report(self.steps + 1, lambda: self.gradients.at(self.gradients.offer()[0]))
+        return {**self.report(), "steps": self.steps, "guard": guard}
 
     def judge(self, reports: Sequence[Report], voters: int) -> None:
         for fault in filter(None, (report.get("fault") for report in reports)):
@@ -118,7 +119,7 @@ class Member:
             self.guard.compare_weights({self.names[each]: each for each in trained}, step, peers)
 
     def watch_parameters(self) -> None:
-        """For a subclass that needs slots."""
+        """For a subclass that follows backward passes."""
 
     def report(self) -> Report:
         raise NotImplementedError
@@ -163,19 +164,18 @@ class Meeting:
         if not may_postpone or vote.wait_unless_stuck():
             self._finish(vote, by_key)
             return
-        slots = [slot for member in members for slot in member.slots]
-        self._postponed = functools.partial(self._resume, vote, by_key, Snapshot(slots), _checksums_of(slots))
+        left = [(each.gradients.snapshot(range(len(each.gradients))), _checksums_of(each)) for each in members]
+        self._postponed = functools.partial(self._resume, vote, by_key, left)
 
     def finish_postponed(self) -> None:
         if self._postponed:
             resume, self._postponed = self._postponed, None
             resume()
 
-    def _resume(self, vote: Vote, by_key: dict[str, Member], left: Snapshot, sums: list[int]) -> None:
-        # A change through .data shows only in the checksums.
-        if left.changed() or sums != _checksums_of([slot for member in by_key.values() for slot in member.slots]):
-            for report in vote.message.values():
-                report["fault"] = CHANGED_WHILE_POSTPONED
+    def _resume(self, vote: Vote, by_key: dict[str, Member], left: list[tuple[Any, list[int]]]) -> None:
+        for (key, member), (snapshot, sums) in zip(by_key.items(), left, strict=True):
+            if snapshot.has_changed() or sums != _checksums_of(member):  # a change through .data shows only in those
+                vote.message[key]["fault"] = CHANGED_WHILE_POSTPONED
         self._finish(vote, by_key)
 
     @torch.no_grad()
@@ -210,8 +210,8 @@ class Meeting:
         return messages, voters
 
 
-def _checksums_of(slots: Sequence[Slot]) -> list[int]:
-    return checksums(slot.parameter.grad for slot in slots if slot.parameter.grad is not None)
+def _checksums_of(member: Member) -> list[int]:
+    return checksums(each.grad for each in member.parameters if each.grad is not None)
 
 
 def meeting_of(process_set: mpi_ops.ProcessSet) -> Meeting:

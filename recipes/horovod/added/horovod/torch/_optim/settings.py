@@ -6,6 +6,7 @@ import copy
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import torch
@@ -51,7 +52,7 @@ def find_duplicates(items: Iterable[Hashable]) -> set[Any]:
 
 
 def parameters_of(optimizer: torch.optim.Optimizer) -> list[torch.Tensor]:
-    return [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    return list(chain.from_iterable(group["params"] for group in optimizer.param_groups))
 
 
 def checked_names(optimizer: torch.optim.Optimizer, named_parameters: Iterable[Any] | None) -> dict[torch.Tensor, str]:

@@ -1,0 +1,116 @@
+"""Gradients on their way. Each `start` function returns another, which waits for the results."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from horovod.torch import mpi_ops
+from horovod.torch._collectives.library import submit
+from horovod.torch.compression import Compression
+
+from .internals import sparse_indices
+from .settings import Settings
+
+Bucket = tuple[int, ...]  # positions among an optimizer's parameters
+Wait = Callable[[], Sequence[torch.Tensor]]
+
+SMALLEST_BUCKET_BYTES = 25 << 20  # as in DDP: enough to fill a network
+MOST_BUCKETS = 8  # each costs the host a tenth of a millisecond, and only the last overlaps with nothing
+LINEAR = (mpi_ops.Average, mpi_ops.Sum)
+# The core sums these in host memory where they lie.
+SCATTERED_TYPES = () if mpi_ops.ccl_built() else (torch.float32, torch.float64)
+
+_has_spare_core = mpi_ops._basics.MPI_LIB_CTYPES.horovod_works_beside_computation
+_has_spare_core.restype = ctypes.c_bool
+
+
+def is_worth_sending_ahead(tensor: torch.Tensor) -> bool:
+    """That takes a core and a copy, and shared memory takes no longer than the copy."""
+    if not tensor.is_cpu:
+        return True
+    return _has_spare_core() and (mpi_ops.local_size() < mpi_ops.size() or os.getenv("HOROVOD_SHARED_MEMORY") == "0")
+
+
+def divide(positions: Sequence[int], parameters: Sequence[torch.Tensor], settings: Settings) -> list[Bucket]:
+    """Fills buckets in the order given."""
+    listed = settings.groups if isinstance(settings.groups, list) else []
+    groups = {id(parameter): number for number, group in enumerate(listed) for parameter in group}
+    total = sum(parameters[position].nbytes for position in positions)
+    limit = max(total / MOST_BUCKETS, SMALLEST_BUCKET_BYTES)
+    if settings.groups and isinstance(settings.groups, int):
+        limit = total / settings.groups
+    buckets: list[list[int]] = []
+    filling: dict[Any, tuple[list[int], int]] = {}
+    for position in positions:
+        gradient = parameters[position].grad
+        kind = gradient.dtype, gradient.device, groups.get(id(parameters[position]))
+        bucket, filled = filling.pop(kind, ([], 0))
+        if not bucket:
+            buckets.append(bucket)
+        bucket.append(position)
+        if (filled := filled + gradient.nbytes) < limit:
+            filling[kind] = bucket, filled
+    return list(map(tuple, buckets))
+
+
+def _arguments(name: str, settings: Settings) -> tuple[Any, ...]:
+    factor = settings.gradient_predivide_factor if settings.op == mpi_ops.Average else 1.0
+    return name, settings.op, 1 / factor, factor
+
+
+def start_flat(flat: torch.Tensor, name: str, settings: Settings) -> Wait:
+    handle = mpi_ops.allreduce_async_(flat, None, *_arguments(name, settings), settings.process_set)
+    return lambda: [mpi_ops.synchronize(handle)]
+
+
+def start_copies(tensors: Sequence[torch.Tensor], name: str, settings: Settings) -> Wait:
+    """The tensors are compressed one by one, and travel as one."""
+    parts, contexts = zip(*(settings.compression.compress(each.contiguous()) for each in tensors), strict=True)
+    wait_for_flat = start_flat(torch.cat([part.reshape(-1) for part in parts]), name, settings)
+
+    def wait() -> list[torch.Tensor]:
+        results = map(torch.Tensor.view_as, wait_for_flat()[0].split([part.numel() for part in parts]), parts)
+        return [each.contiguous() for each in map(settings.compression.decompress, results, contexts)]
+
+    return wait
+
+
+def start_bucket(gradients: Any, bucket: Bucket, name: str, settings: Settings, may_overwrite: bool) -> Wait:
+    """The results lie one after the other in any number of tensors."""
+    if settings.compression is not Compression.none:
+        return start_copies(gradients.at(bucket), name, settings)
+    (first,) = gradients.at(bucket[:1])
+    if not (may_overwrite and first.is_cpu and first.dtype in SCATTERED_TYPES and settings.op in LINEAR):
+        return start_flat(gradients.flatten(bucket), name, settings)
+    parts = gradients.overwritable(bucket)
+    arguments = parts, *_arguments(name, settings), settings.process_set.process_set_id
+    handle = submit(mpi_ops.mpi_lib.horovod_torch_scattered_allreduce_async, arguments, lambda: parts)
+    return lambda: mpi_ops.synchronize(handle)
+
+
+def empty_sparse(parameter: torch.Tensor, sparse_dim: int) -> torch.Tensor:
+    indices = torch.empty((sparse_dim, 0), dtype=torch.int64, device=parameter.device)
+    values = torch.empty((0, *parameter.shape[sparse_dim:]), dtype=parameter.dtype, device=parameter.device)
+    return torch.sparse_coo_tensor(indices, values, parameter.shape, check_invariants=False)
+
+
+def start_sparse(gradient: torch.Tensor, name: str, settings: Settings) -> Callable[[], torch.Tensor]:
+    """The result has the rows that some rank had, even if they add up to zero: SparseAdam tells the difference."""
+    if not settings.sparse_as_dense and settings.op in LINEAR:
+        # Coalescing keeps a gradient that is reduced again and again from growing by the number of ranks each time.
+        return mpi_ops.sparse_allreduce_async(gradient.coalesce(), name, settings.op, settings.process_set)
+    wait_for_values = start_copies([gradient.to_dense()], name, settings)
+    present = torch.zeros(gradient.shape[: gradient.sparse_dim()], dtype=torch.int32, device=gradient.device)
+    present[tuple(sparse_indices(gradient))] = 1
+    handle = mpi_ops.allreduce_async_(present, name=f"{name}.rows", op=mpi_ops.Sum, process_set=settings.process_set)
+
+    def wait() -> torch.Tensor:
+        (dense,) = wait_for_values()
+        indices = mpi_ops.synchronize(handle).nonzero().t().contiguous()
+        return torch.sparse_coo_tensor(indices, dense[tuple(indices)], dense.shape, check_invariants=False)
+
+    return wait
