@@ -30,7 +30,7 @@ def summarise(workload: str, samples: dict[str, list[float]]) -> dict[str, Any]:
         if first in samples and second in samples
     }
     if "unconnected" in samples:
-        rounds = zip(samples["horovod"], samples.get("tuned", samples["peer"]), samples["unconnected"], strict=True)
+        rounds = zip(samples["horovod"], samples.get("tuned") or samples["peer"], samples["unconnected"], strict=True)
         ratios[ADDED] = with_spread([(ours - alone) / (theirs - alone) for ours, theirs, alone in rounds])
     return {"milliseconds": {name: 1000 * median(each) for name, each in samples.items()}, **ratios, "samples": samples}
 
