@@ -143,6 +143,7 @@ def steps(builder: Builder, trials: Trials, python: str, install_options: dict[s
         Step("beside-ddp-event-loop", 0.16, ("build",), partial(trials.beside_ddp, event_loop=True)),
         Step("gpu-checks-event-loop", 0.16, ("gpu", "build"), trials.checks_with_event_loop),
         Step("steady-step", 0.1, ("gpu-checks",), partial(trials.on_two_ranks, program="steady_step")),
+        Step("back-end", 0.1, ("gpu-checks",), partial(trials.on_two_ranks, program="back_end")),
         Step("added-time", 0.25, ("gpu", "build"), trials.added_time),
         Step("oracle", 0.3, ("gpu-checks",), partial(trials.on_two_ranks, program="oracle_cases")),
     ]

@@ -28,7 +28,7 @@ NEED_A_GPU = [
     "nccl-without-horovod",
     "gpu-checks-event-loop",
 ]
-NEED_A_GPU += ["steady-step", "added-time", "oracle"]
+NEED_A_GPU += ["steady-step", "back-end", "added-time", "oracle"]
 
 
 def stages(folder):

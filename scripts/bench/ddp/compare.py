@@ -3,6 +3,7 @@
 The peer is DDP with Gloo for PyTorch, and MultiWorkerMirroredStrategy for TensorFlow. Training steps are also timed on
 unconnected ranks, and allreduces in raw MPI. All take turns in the same processes, so each ratio is of two blocks that
 ran within a second or so.
+`--framework backend` times torch.distributed on the back end `horovod`, and on Gloo's as its peer.
 A step's added time is its time less that of unconnected ranks. Models whose package the build lacks are left out.
 Needs a build with Open MPI; the two nodes of scripts/cluster need root and Slurm.
 """
@@ -26,7 +27,7 @@ from workloads import MEMORY, ONLY_PYTORCH, ONLY_TENSORFLOW, WORKLOADS
 HERE = Path(__file__).parent
 ROOT = HERE.parents[2]
 CLUSTER = ROOT / "scripts" / "cluster"
-FRAMEWORKS = ["pytorch", "tensorflow"]
+FRAMEWORKS = ["pytorch", "tensorflow", "backend"]
 ONLY_LOOPBACK = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 MPIRUN = ["mpirun", "--allow-run-as-root", "--bind-to", "core"]
 SRUN = ["srun", "--mpi=pmix", "--nodes=2"]
@@ -78,9 +79,10 @@ def measure(given: argparse.Namespace, work: Path) -> Iterator[dict[str, Any]]:
                 print(f"Timing {framework} on {hosts} ({build})", file=sys.stderr)
                 python = [*there, "sh", "-c", '. "$0" && exec "$@"', builds[build].absolute(), *launcher, "python"]
                 others = ONLY_TENSORFLOW if framework == "pytorch" else ONLY_PYTORCH
+                program, others = ("backend_rank.py", [MEMORY]) if framework == "backend" else ("rank.py", others)
                 chosen = [each for each in given.workload if each not in others]
                 settings = [framework, hosts, str(given.rounds), str(given.busy), output]
-                results = run(*python, HERE / "rank.py", *settings, *(each for each in chosen if each != MEMORY))
+                results = run(*python, HERE / program, *settings, *(each for each in chosen if each != MEMORY))
                 if MEMORY in chosen:
                     peak = [*python, HERE / "peak_memory.py"]
                     results[MEMORY] = {name: [run(*peak, name, hosts, output)] for name in ("horovod", "peer", "tuned")}

@@ -46,5 +46,5 @@ def table(results: list[dict[str, Any]]) -> str:
             for name in [*RATIOS, ADDED]
             if name in result
         ]
-        lines.append("{build:9}{place:6}{framework:11}{workload:13}".format(**result) + ", ".join(cells))
+        lines.append("{build:9}{place:6}{framework:11}{workload:12} ".format(**result) + ", ".join(cells))
     return "\n".join(lines)

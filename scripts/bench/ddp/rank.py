@@ -18,12 +18,13 @@ from workloads import ALLREDUCE_BYTES, MODELS, ONLY_TENSORFLOW, PACKAGES, PYTORC
 Call = Callable[[], object]
 STEPS = [*MODELS, *PYTORCH_MODELS, *ONLY_TENSORFLOW]
 BLOCK_SECONDS = 0.02  # short turns, so that the contenders meet the same disturbances
-WORKLOAD_SECONDS = 2  # quick workloads get further rounds, to fill this time
 WAIT_SECONDS = 1.0
 WAIT_ROUNDS = 1
 
 
 class Rank:
+    workload_seconds = 2  # quick workloads get further rounds, to fill this time
+
     def __init__(self, framework: str, hosts: list[str]) -> None:
         self.framework: Any = importlib.import_module(f"with_{framework}")
         self.mpi = RawMPI(self.framework.hvd.mpi_ops._basics.MPI_LIB_CTYPES)
@@ -77,7 +78,7 @@ class Rank:
                 self.seconds_per_call(call, 2)  # traces graphs, and lets DDP arrange its buckets
                 seconds[name] = self.seconds_per_call(call, 1)
         calls = {name: math.ceil(BLOCK_SECONDS / each) for name, each in seconds.items()}
-        rounds = max(rounds, int(WORKLOAD_SECONDS / sum(calls[name] * seconds[name] for name in calls)))
+        rounds = max(rounds, int(self.workload_seconds / sum(calls[name] * seconds[name] for name in calls)))
         # A quick call gains from warm caches. After a restart, the guard looks at the second step.
         warm_ups = 2 if self.spins else int(max(calls.values()) > 1)
         samples: dict[str, list[float]] = {name: [] for name in contenders}

@@ -2,6 +2,7 @@
 
 MODELS = ["transformer", "convolutions", "mlp"]
 PYTORCH_MODELS = ["narrow", "wide", "compiled", "resnet50", "mobilenet", "bert", "gpt2"]
+BACKEND_MODELS = [*MODELS, "narrow", "wide"]
 ONLY_TENSORFLOW = ["keras-resnet"]
 ALLREDUCE_BYTES = {"4KiB": 4 << 10, "64KiB": 64 << 10, "1MiB": 1 << 20, "4MiB": 4 << 20, "32MiB": 32 << 20}
 WAITING = "waiting"
