@@ -27,7 +27,10 @@ def pytorch(gpu: str = "") -> dict[str, str]:
     cuda = gpu == "CUDA" and torch.version.cuda is not None
     rocm = gpu == "ROCM" and torch.version.hip is not None
     extension = (tools.CUDAExtension if cuda or rocm else tools.CppExtension)("", [])
+    # Older pybind11 shares classes only between libraries that name the same compiler.
+    abi = {name: getattr(torch._C, f"_PYBIND11_{name}", None) for name in ("COMPILER_TYPE", "STDLIB", "BUILD_ABI")}
     return {
+        "Pytorch_PYBIND_ABI": ";".join(f'PYBIND11_{name}="{value}"' for name, value in abi.items() if value),
         "Pytorch_VERSION": torch.__version__,
         "Pytorch_CUDA": str(cuda),
         "Pytorch_ROCM": str(rocm),

@@ -17,7 +17,7 @@ constexpr std::size_t kOperationsListed = 8;
 
 struct Unfinished {
   std::string name;
-  Request::RequestType type;
+  std::string kind;
   Clock::time_point enqueued_at;
   bool started;
 };
@@ -34,6 +34,8 @@ struct State {
 
   std::mutex mutex; // for the rest
   Unfinished latest_started;
+  std::set<const ListedCall*> calls;
+  int64_t finished_calls = 0;
   TimeLedger ledger;
 };
 
@@ -47,11 +49,14 @@ State& state() {
 std::vector<Unfinished> UnfinishedOperations() {
   std::vector<Unfinished> found;
   ForEachEnqueued([&](const TensorTableEntry& entry) {
-    found.push_back({entry.tensor_name, entry.record.type, entry.record.enqueued_at, false});
+    found.push_back({entry.tensor_name, Request::RequestType_Name(entry.record.type), entry.record.enqueued_at, false});
   });
+  std::lock_guard<std::mutex> guard(state().mutex);
+  for (const ListedCall* call : state().calls) {
+    found.push_back({call->name, call->kind, call->made_at, call->started});
+  }
   std::sort(found.begin(), found.end(),
             [](const Unfinished& a, const Unfinished& b) { return a.enqueued_at < b.enqueued_at; });
-  std::lock_guard<std::mutex> guard(state().mutex);
   if (state().moving > 0) {
     found.insert(found.begin(), state().latest_started);
   }
@@ -66,7 +71,7 @@ std::string Microseconds(Clock::duration time) {
 std::string Counters() {
   std::lock_guard<std::mutex> guard(state().mutex);
   const TimeLedger& ledger = state().ledger;
-  return std::to_string(state().finished.load()) + " " + std::to_string(ledger.bytes) + " " +
+  return std::to_string(state().finished + state().finished_calls) + " " + std::to_string(ledger.bytes) + " " +
          std::to_string(ledger.used_gpu) + " " + Microseconds(ledger.settled.outside) + " " +
          Microseconds(ledger.settled.waiting) + " " + Microseconds(ledger.settled.communicating);
 }
@@ -76,9 +81,7 @@ std::string Counters() {
 // Shared by the copies of an entry, so that the ledger sees it end exactly once, even if it is dropped.
 class TimedOperation {
 public:
-  TimedOperation(Request::RequestType type, int64_t bytes, bool on_gpu)
-      : is_reduction_(type == Request::ALLREDUCE || type == Request::ADASUM || type == Request::REDUCESCATTER),
-        bytes_(bytes) {
+  TimedOperation(bool is_reduction, int64_t bytes, bool on_gpu) : is_reduction_(is_reduction), bytes_(bytes) {
     std::lock_guard<std::mutex> guard(state().mutex);
     state().ledger.Enqueued(on_gpu);
   }
@@ -111,7 +114,8 @@ void OperationRecord::Enqueued(Request::RequestType request_type, int64_t bytes,
   enqueued_at = Clock::now();
   state().enqueued += 1;
   if (state().profiling) {
-    timed = std::make_shared<TimedOperation>(type, bytes, on_gpu);
+    const bool is_reduction = type == Request::ALLREDUCE || type == Request::ADASUM || type == Request::REDUCESCATTER;
+    timed = std::make_shared<TimedOperation>(is_reduction, bytes, on_gpu);
   }
 }
 
@@ -137,7 +141,7 @@ void Started(std::vector<TensorTableEntry>& entries) {
   std::lock_guard<std::mutex> guard(state().mutex);
   Unfinished& latest = state().latest_started;
   latest.name = entries[0].tensor_name; // reuses the string's memory
-  latest.type = entries[0].record.type;
+  latest.kind = Request::RequestType_Name(entries[0].record.type);
   latest.enqueued_at = entries[0].record.enqueued_at;
   latest.started = true;
   state().moving += entries.size();
@@ -167,12 +171,33 @@ ListedTable::~ListedTable() {
   state().tables.erase(this);
 }
 
+ListedCall::ListedCall(const char* kind, std::string name, bool is_reduction, int64_t bytes)
+    : kind(kind), name(std::move(name)) {
+  if (state().profiling) {
+    timed_ = std::make_shared<TimedOperation>(is_reduction, bytes, false);
+  }
+  std::lock_guard<std::mutex> guard(state().mutex);
+  state().calls.insert(this);
+}
+
+ListedCall::~ListedCall() {
+  std::lock_guard<std::mutex> guard(state().mutex);
+  state().calls.erase(this);
+  state().finished_calls += 1;
+}
+
+void ListedCall::Start() {
+  if (!started.exchange(true) && timed_) {
+    timed_->Start();
+  }
+}
+
 const char* horovod_activity() {
   static thread_local std::string text;
   text = Counters();
   for (auto& operation : UnfinishedOperations()) {
     std::replace(operation.name.begin(), operation.name.end(), '\n', ' ');
-    text += "\n" + Request::RequestType_Name(operation.type) + " " + std::to_string(operation.started) + " " +
+    text += "\n" + operation.kind + " " + std::to_string(operation.started) + " " +
             Microseconds(Clock::now() - operation.enqueued_at) + " " + operation.name;
   }
   return text.c_str();

@@ -7,6 +7,7 @@
 #ifndef HOROVOD_ACTIVITY_H
 #define HOROVOD_ACTIVITY_H
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -59,6 +60,25 @@ public:
 
   const std::unordered_map<std::string, TensorTableEntry>& entries;
   std::mutex& mutex;
+};
+
+// A call of torch.distributed's, which is in no table. While it lives, it is listed and counted like those that are.
+class ListedCall {
+public:
+  ListedCall(const char* kind, std::string name, bool is_reduction, int64_t bytes);
+  ListedCall(const ListedCall&) = delete;
+  ~ListedCall();
+
+  // All its ranks have come.
+  void Start();
+
+  const char* const kind;
+  const std::string name;
+  const std::chrono::steady_clock::time_point made_at = std::chrono::steady_clock::now();
+  std::atomic<bool> started{false};
+
+private:
+  std::shared_ptr<TimedOperation> timed_; // only with a profile
 };
 
 // A line of counters, then a line for each of the oldest unfinished operations. Any thread may call it at any time.

@@ -23,8 +23,10 @@ struct State {
   pid_t process = 0; // that has the thread; a forked child hasn't
   const std::function<void()>* loop = nullptr;
   bool exiting = false;
+  bool ending = false;
   bool ended = false;
   bool abandoned = false;
+  bool held = false;
 
   MPI_Comm ranks = MPI_COMM_NULL; // only for the thread
 };
@@ -63,6 +65,11 @@ void Serve(State& state) {
     state.changed.notify_all();
   } while (state.ranks != MPI_COMM_NULL && AllStartAgain(state));
   if (state.ranks != MPI_COMM_NULL) {
+    std::unique_lock<std::mutex> lock(state.mutex);
+    state.ending = true;
+    state.changed.notify_all();
+    state.changed.wait(lock, [&] { return !state.held; });
+    lock.unlock();
     MPI_Comm_free(&state.ranks);
     MPIContextManager().EnvFinalize();
   }
@@ -94,7 +101,7 @@ bool Run(const MPIContext& context, const std::function<void()>& loop) {
     state.loop = &loop;
     state.changed.notify_all();
   }
-  state.changed.wait(lock, [&] { return state.loop == nullptr || state.ended; });
+  state.changed.wait(lock, [&] { return state.loop == nullptr || state.ending || state.ended; });
   if (state.loop != nullptr) {
     LOG(ERROR) << "Horovod can't start again: another rank has exited, and that has ended MPI.";
     return false;
@@ -118,13 +125,19 @@ void Abandon() {
   shared().ranks = MPI_COMM_NULL;
 }
 
+void Hold(bool held) {
+  std::lock_guard<std::mutex> guard(shared().mutex);
+  shared().held = held;
+  shared().changed.notify_all();
+}
+
 void horovod_end_mpi() {
   State& state = shared();
   if (state.process == getpid()) {
     std::unique_lock<std::mutex> lock(state.mutex);
     state.exiting = true;
     state.changed.notify_all();
-    state.changed.wait(lock, [&] { return state.ended; });
+    state.changed.wait(lock, [&] { return state.ended || state.held; });
   }
 }
 

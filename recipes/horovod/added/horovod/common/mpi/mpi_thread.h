@@ -24,6 +24,9 @@ void KeepMpiAlive(MPIContext& context);
 // For a loop that has failed on this rank alone: MPI is neither used again nor ended.
 void Abandon();
 
+// While it is held, MPI doesn't end on this rank, and horovod_end_mpi() doesn't wait for that.
+void Hold(bool held);
+
 // For the exit of the process, after the shutdown.
 extern "C" void horovod_end_mpi();
 

@@ -1,20 +1,19 @@
-// Memory that the ranks of one host share: for each a ring of pieces, and two counters of its progress.
-//
-// It has no name in any file system. The first rank makes it and the others open that rank's descriptor through /proc,
-// which only the same user can. So it is gone with the last rank, however that ends.
+// Shared memory that holds for each rank a ring of pieces, and two counters of its progress.
 
 #ifndef HOROVOD_OPS_HOST_RING_H
 #define HOROVOD_OPS_HOST_RING_H
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
 
+#include "../message.h"
+#include "host_memory.h"
+
 namespace horovod {
 namespace common {
-
-class Controller;
 
 class HostRing {
 public:
@@ -24,11 +23,9 @@ public:
   enum Stage { kPosted, kReduced };
 
   // A collective call. Returns a ring of this host's ranks, on all hosts or on none.
-  static std::unique_ptr<HostRing> Connect(Controller& controller, bool wanted);
+  static std::unique_ptr<HostRing> Connect(const Peers& peers, bool wanted);
 
   HostRing(int rank, int size);
-  HostRing(const HostRing&) = delete;
-  ~HostRing();
 
   // Pieces are numbered from the ring's making on.
   char* Piece(int owner, int64_t number) const;
@@ -38,30 +35,25 @@ public:
   // Sleeps until another rank's progress makes `ready` true. Throws if a rank has died.
   void Await(const std::function<bool()>& ready);
   // From now on the others take this rank for dead.
-  void Leave();
+  void Leave() { memory_->Leave(rank); }
 
   const int rank;
   const int size;
   const int64_t share_bytes; // a piece has a share for each rank
+  std::function<void(std::chrono::steady_clock::time_point since)> while_stalled; // may end Await by throwing
 
 private:
-  struct alignas(128) Bell {
-    std::atomic<uint32_t> rings;
-    std::atomic<uint32_t> sleepers;
-  };
   struct alignas(128) Counters {
     std::atomic<int64_t> of[2];
   };
 
-  int64_t Bytes() const;
-  bool Map();
-  bool HasLostARank() const;
-
-  int file_ = -1;
-  Bell* bell_ = nullptr; // the start of the memory
+  std::unique_ptr<HostMemory> memory_;
   Counters* counters_ = nullptr;
   char* pieces_ = nullptr;
 };
+
+// Over the ring's ranks. The type is float32, float64 or int64, and the input may be the output.
+void SumOnHost(HostRing& ring, DataType type, const void* input, void* output, int64_t length, double scale);
 
 } // namespace common
 } // namespace horovod

@@ -191,7 +191,14 @@ HostAllreduce::Layout& HostAllreduce::LayoutOf(ProcessSet& set, int32_t id) {
   const bool library_was_chosen = global_state_->cpu_operation != global_state_->control_operation;
   if (layout.hosts < controller.GetSize()) {
     const bool wanted = GetIntEnvOrDefault("HOROVOD_SHARED_MEMORY", !library_was_chosen) != 0;
-    layout.ring = HostRing::Connect(controller, wanted && (layout.hosts == 1 || speakers_are_linked));
+    const Peers peers{controller.GetLocalRank(), controller.GetLocalSize(),
+                      [&](void* data, size_t bytes) { controller.Bcast(data, bytes, 0, Communicator::LOCAL); },
+                      [&](bool mine) {
+                        std::vector<long long> votes{mine};
+                        controller.CrossRankBitwiseAnd(votes, 1);
+                        return votes[0] != 0;
+                      }};
+    layout.ring = HostRing::Connect(peers, wanted && (layout.hosts == 1 || speakers_are_linked));
   }
   return layout;
 }

@@ -18,9 +18,6 @@
 namespace horovod {
 namespace common {
 
-// Over the ring's ranks. The type is float32, float64 or int64, and the input may be the output.
-void SumOnHost(HostRing& ring, DataType type, const void* input, void* output, int64_t length, double scale);
-
 class HostAllreduce : public AllreduceOp {
 public:
   using AllreduceOp::AllreduceOp;

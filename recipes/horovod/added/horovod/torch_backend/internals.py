@@ -1,0 +1,55 @@
+"""Every private name of PyTorch's that the back end's Python uses. A PyTorch that lacks one fails here, at import."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from typing import Any
+from urllib.parse import parse_qs, urlparse
+
+import torch
+import torch.distributed as dist
+from torch.distributed.distributed_c10d import BackendConfig
+from torch.distributed.rendezvous import _rendezvous_handlers
+
+Rendezvous = tuple[dist.Store, int, int]  # with the rank and the number of ranks
+
+
+def give_gpus_to_nccl(name: str) -> None:
+    """PyTorch gives all of a back end's devices to one object, unless the name is spelt out for each."""
+    configure = BackendConfig.__init__
+
+    @functools.wraps(configure)
+    def with_nccl(self: BackendConfig, backend: str) -> None:
+        has_nccl = backend == name and dist.is_nccl_available() and torch.cuda.device_count() > 0
+        configure(self, f"cpu:{name},cuda:nccl" if has_nccl else backend)
+
+    BackendConfig.__init__ = with_nccl
+
+
+def rendezvous_without_variables(name: str, find_ranks: Callable[[int, int, timedelta], Rendezvous]) -> None:
+    """PyTorch wants an address before it looks at the back end, and doesn't tell the rendezvous which that is."""
+    from_variables = _rendezvous_handlers["env"]
+
+    def rendezvous(url: str, **options: Any) -> Iterator[Rendezvous]:
+        given = {key: int(values[0]) for key, values in parse_qs(urlparse(url).query).items() if values[0].isdigit()}
+        needed = ["MASTER_ADDR", "MASTER_PORT", *(each.upper() for each in ("rank", "world_size") if each not in given)]
+        if all(map(os.environ.get, needed)) or name not in _backend_being_initialized():
+            yield from from_variables(url, **options)
+        else:
+            timeout = options.get("timeout", dist.default_pg_timeout)
+            rank, size = (given.get(each, int(os.environ.get(each.upper()) or -1)) for each in ("rank", "world_size"))
+            yield find_ranks(rank, size, timeout)
+
+    _rendezvous_handlers["env"] = rendezvous
+
+
+def _backend_being_initialized() -> str:
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code.co_name == "init_process_group" and frame.f_globals["__name__"] == BackendConfig.__module__:
+            return str(frame.f_locals["backend"])
+    return ""
