@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 import with_pytorch
+from horovod.torch_backend import transport
 from rank import Call, Rank, busy_processes
 from torch import distributed, nn
 from torch.distributed.device_mesh import DeviceMesh
@@ -57,6 +58,8 @@ class BackendRank(Rank):
     def __init__(self, hosts: list[str]) -> None:
         super().__init__("pytorch", hosts)
         self.groups = {"horovod": distributed.new_group(backend="horovod"), "peer": distributed.group.WORLD}
+        if (found := transport(self.groups["horovod"])) != "MPI" and len(set(hosts)) > 1:
+            sys.exit(f"The nodes talk through {found}.")
 
     def contenders(self, workload: str) -> dict[str, Call]:
         kind, _, of = workload.partition(" ")
