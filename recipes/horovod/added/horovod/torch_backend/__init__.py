@@ -34,11 +34,12 @@ def autoload() -> None:
         register()
 
 
-def transport() -> str | None:
-    """What the default group's CPU tensors travel through: "shared memory", "MPI" or "sockets"."""
+def transport(group: Any = None) -> str | None:
+    """What the CPU tensors of a group, or of the default one, travel through: "shared memory", "MPI" or "sockets"."""
+    import torch.distributed as dist
     from horovod.torch_backend import connect
 
-    return connect.world.transport
+    return connect.world.transports.get(tuple(dist.get_process_group_ranks(group or dist.group.WORLD)))
 
 
 def _create(options: Any, _: object) -> Any:

@@ -6,6 +6,7 @@ import atexit
 import dataclasses
 import itertools
 import os
+import socket
 import sys
 from collections.abc import Sequence
 from datetime import timedelta
@@ -25,7 +26,7 @@ _numbers = itertools.count()
 
 @dataclasses.dataclass
 class World:
-    transport: str | None = None  # of the default group
+    transports: dict[tuple[int, ...], str] = dataclasses.field(default_factory=dict)  # by a group's ranks
     mpi_rank: int | None = None  # once all ranks have begun to use MPI
 
 
@@ -40,7 +41,8 @@ def connect(store: dist.Store, rank: int, ranks: Sequence[int], timeout: timedel
     status.initialized(ranks[rank], size if is_default else dist.get_world_size())
 
     meeting = Meeting(store, rank, size, timeout)
-    wanted = size == 1 or os.environ.get("HOROVOD_SHARED_MEMORY") != "0"
+    host = socket.gethostname().encode()
+    wanted = size == 1 or (meeting.from_first(host) == host and os.environ.get("HOROVOD_SHARED_MEMORY") != "0")
     transport, wires = "shared memory", [_native.host_wires(meeting, wanted) for _ in range(_LANES)]
     if not all(wires):
         if is_everyone and meeting.all(world.mpi_rank is None and launcher.is_mpi_rank(ranks[rank], size)):
@@ -54,8 +56,7 @@ def connect(store: dist.Store, rank: int, ranks: Sequence[int], timeout: timedel
             )
     name = "the default group" if is_default else f"the group of ranks {_shortened(ranks)}"
     backend = _native.make(meeting, wires, transport == "shared memory", name, list(ranks))
-    if is_default:
-        world.transport = transport
+    world.transports[tuple(ranks)] = transport
     # Again each time, so that it runs before the end of MPI, which hvd.init() may have registered since.
     atexit.unregister(_end)
     atexit.register(_end, os.getpid())

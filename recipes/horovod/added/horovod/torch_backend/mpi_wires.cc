@@ -18,6 +18,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// A piece travels in parts that are under way together. Open MPI sends one of this size over TCP without asking the
+// receiver first, and it stays in the cache, which halves the time. Together they fill a fast network.
+constexpr size_t kPartBytes = 60 << 10;
+constexpr size_t kParts = 8;
+
 MPI_Comm all_ranks = MPI_COMM_NULL;
 std::mutex farewells_mutex;
 std::vector<MPI_Request> farewells; // those still under way, of wires that this rank has left
@@ -37,7 +42,7 @@ bool FarewellsAreDone() {
 class OverMpi : public Wires {
 public:
   OverMpi(int rank, const std::vector<int>& mpi_ranks, const std::vector<int>& numbers)
-      : Wires(rank, mpi_ranks.size(), 1 << 20) {
+      : Wires(rank, mpi_ranks.size(), kParts * kPartBytes) {
     for (int peer = 0; peer < size; ++peer) {
       peers_.push_back({mpi_ranks[peer], 2 * numbers[peer]});
     }
@@ -45,18 +50,17 @@ public:
 
   bool TrySend(int peer, const char* data, size_t bytes) override {
     Peer& to = peers_[peer];
-    if (to.sending == MPI_REQUEST_NULL) {
-      MPI_Isend(data, bytes, MPI_BYTE, to.mpi_rank, to.tag, all_ranks, &to.sending);
-    }
-    return IsDone(to.sending);
+    return Move(to.sending, bytes, [&](size_t offset, int length, MPI_Request* request) {
+      MPI_Isend(data + offset, length, MPI_BYTE, to.mpi_rank, to.tag, all_ranks, request);
+    });
   }
 
   const char* TryReceive(int peer, char* place, size_t bytes) override {
     Peer& from = peers_[peer];
-    if (from.receiving == MPI_REQUEST_NULL) {
-      MPI_Irecv(place, bytes, MPI_BYTE, from.mpi_rank, peers_[rank].tag, all_ranks, &from.receiving);
-    }
-    return IsDone(from.receiving) ? place : nullptr;
+    const auto start = [&](size_t offset, int length, MPI_Request* request) {
+      MPI_Irecv(place + offset, length, MPI_BYTE, from.mpi_rank, peers_[rank].tag, all_ranks, request);
+    };
+    return Move(from.receiving, bytes, start) ? place : nullptr;
   }
 
   // MPI has nothing to sleep on, and moves data only while it is asked. So the naps grow with the wait.
@@ -84,12 +88,12 @@ public:
     std::lock_guard<std::mutex> guard(farewells_mutex);
     for (int peer = 0; peer < size; ++peer) {
       Peer& other = peers_[peer];
-      if (other.receiving != MPI_REQUEST_NULL) {
-        MPI_Cancel(&other.receiving);
-        MPI_Request_free(&other.receiving);
+      for (MPI_Request& each : other.receiving) {
+        MPI_Cancel(&each);
+        MPI_Request_free(&each);
       }
-      if (other.sending != MPI_REQUEST_NULL) {
-        MPI_Request_free(&other.sending);
+      for (MPI_Request& each : other.sending) {
+        MPI_Request_free(&each);
       }
       if (peer != rank) {
         MPI_Request mine, theirs;
@@ -117,9 +121,16 @@ private:
   struct Peer {
     int mpi_rank;
     int tag; // under which it receives messages; the next is for farewells
-    MPI_Request sending = MPI_REQUEST_NULL;
-    MPI_Request receiving = MPI_REQUEST_NULL;
+    std::vector<MPI_Request> sending, receiving; // the parts that are under way
   };
+
+  template <typename Start> static bool Move(std::vector<MPI_Request>& parts, size_t bytes, const Start& start) {
+    for (size_t offset = parts.empty() ? 0 : bytes; offset < bytes; offset += kPartBytes) {
+      start(offset, std::min(kPartBytes, bytes - offset), &parts.emplace_back());
+    }
+    parts.erase(parts.begin(), std::find_if_not(parts.begin(), parts.end(), IsDone));
+    return parts.empty();
+  }
 
   std::vector<Peer> peers_;
 };
