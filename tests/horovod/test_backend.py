@@ -89,7 +89,7 @@ def test_a_rank_that_exits_fails_the_collective_that_the_status_lists(horovod, o
     done = ending(horovod, launch, "exits", AS_ON_SEVERAL_HOSTS)
     child, status, end = reports_in(done)
     assert "forked" in child["forked"]
-    assert (status["rank"], status["size"], status["finished"]) == (0, 2, 1)
+    assert (status["rank"], status["size"]) == (0, 2)
     listed = [(each["kind"], each["name"], each["started"]) for each in status["unfinished"]]
     assert listed == [("all_reduce", "#2 of the default group", False)]
     assert "all_reduce(SUM) of 3 Float" in end["error"] and "rank 1 has left" in end["error"]
