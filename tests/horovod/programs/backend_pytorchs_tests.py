@@ -34,7 +34,6 @@ def on_our_back_end(*arguments, backend=None, **options):
 
 
 dist.new_group = on_our_back_end
-dist.get_backend = lambda group=None: "horovod"
 
 
 class Tests(theirs.TestDistBackend, theirs.DistributedTest._DistTestBase):
@@ -74,7 +73,7 @@ def outcome(name):
     return "passed"
 
 
-folder.mkdir(exist_ok=True)
+(folder / "test_dir").mkdir(parents=True, exist_ok=True)
 store = dist.FileStore(str(folder / "store"), SIZE)
 results = {name: outcome(name) for name in dir(Tests) if name.startswith("test_") and re.search(pattern, name)}
 (folder / f"{RANK}.json").write_text(json.dumps(results))
