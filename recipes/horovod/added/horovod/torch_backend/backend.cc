@@ -110,15 +110,21 @@ Result Backend::barrier(const c10d::BarrierOptions& options) {
   return Call(*this, "horovod:barrier", OpType::BARRIER, options).Start({});
 }
 
-void Backend::monitoredBarrier(const c10d::BarrierOptions& options, bool) {
+// Its errors are worded as PyTorch's manual shows them.
+void Backend::monitoredBarrier(const c10d::BarrierOptions& options, bool names_all) {
   const Milliseconds timeout = options.timeout.count() >= 0 ? options.timeout : options_->timeout;
   const auto post = [&](bool is_send, int peer, Milliseconds limit) {
     Tensors nothing{at::empty({0})};
     return Post(is_send, nothing, peer, kBarrierTag, limit);
   };
   if (rank_ != 0) {
-    post(true, 0, timeout)->wait();
-    post(false, 0, options_->timeout)->wait(); // the first rank keeps the time
+    try {
+      post(true, 0, options_->timeout)->wait(); // the first rank keeps the time
+      post(false, 0, options_->timeout)->wait();
+    } catch (const std::runtime_error& error) {
+      TORCH_CHECK(false, "Rank ", rank_, " successfully reached monitoredBarrier, but received errors while waiting ",
+                  "for send/recv from rank 0: ", error.what());
+    }
     return;
   }
   std::vector<Result> arrivals;
@@ -133,8 +139,8 @@ void Backend::monitoredBarrier(const c10d::BarrierOptions& options, bool) {
       missing.push_back(collectives_->members.global_ranks[peer]);
     }
   }
-  TORCH_CHECK(missing.empty(), "Ranks ", c10::Join(", ", missing), " failed to pass monitoredBarrier in ",
-              timeout.count(), " ms");
+  TORCH_CHECK(missing.empty(), names_all ? "Ranks " + c10::Join(", ", missing) : c10::str("Rank ", missing[0]),
+              " failed to pass monitoredBarrier in ", timeout.count(), " ms");
   for (int peer = 1; peer < size_; ++peer) {
     post(true, peer, timeout)->wait();
   }

@@ -38,7 +38,8 @@ void Lane::CheckPatience(const std::string& call, int peer, Clock::time_point si
   std::ostringstream text;
   text << "Horovod's back end " << (waited < timeout ? "was closed" : "timed out") << ": " << members.Rank(wires->rank)
        << " waited " << std::min(waited, timeout).count() << " ms for "
-       << (peer < 0 ? "another rank" : members.Rank(peer)) << " in " << call << " of " << members.name << ".";
+       << (peer < 0 ? "another rank" : members.Rank(peer)) << " in " << call << " of " << members.name
+       << (waited < timeout ? "." : ". The group's timeout sets that limit.");
   throw std::runtime_error(text.str());
 }
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 import horovod.torch as hvd
+import torch
 import torch.distributed as dist
 from horovod.torch_backend import sockets
 
@@ -72,7 +73,5 @@ def find_ranks(rank: int, size: int, timeout: timedelta) -> tuple[dist.Store, in
 def _serve(size: int, on_one_host: bool, timeout: timedelta) -> tuple[dist.Store, tuple[str, int]]:
     listener = sockets.listen(on_one_host)
     host, port = "127.0.0.1" if on_one_host else socket.gethostname(), listener.getsockname()[1]
-    store = dist.TCPStore(
-        "127.0.0.1", port, size, True, timeout, wait_for_workers=False, master_listen_fd=listener.detach()
-    )
-    return store, (host, port)
+    options = {"master_listen_fd": listener.detach(), "use_libuv": torch.__version__ >= "2.11"}  # or it takes no socket
+    return dist.TCPStore("127.0.0.1", port, size, True, timeout, wait_for_workers=False, **options), (host, port)
