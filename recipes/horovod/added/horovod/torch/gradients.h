@@ -17,7 +17,9 @@
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/_foreach_copy.h>
 #include <ATen/ops/cat.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/csrc/Exceptions.h>
+#include <torch/csrc/autograd/graph_task.h>
 #include <torch/csrc/autograd/python_variable.h>
 #include <torch/csrc/utils/pybind.h>
 
@@ -103,7 +105,7 @@ private:
 class Gradients : public std::enable_shared_from_this<Gradients> {
 public:
   // Set from Python. A pass calls `on_pass()` first, and `on_bucket(positions)` when an expected one is complete.
-  py::object current_task, current_stream = py::none(), on_pass, on_bucket;
+  py::object on_pass, on_bucket;
   int64_t task = -2;
   std::pair<int, int> kind; // the op and the process set
   int64_t stepped_at = 0;   // results from before then are used up
@@ -140,10 +142,11 @@ public:
 
   // The hook, before a pass adds to .grad. torch.autograd.grad() runs it too, and adds to none.
   void Reach(Slot& slot) {
-    if (current_task().cast<int64_t>() != task) {
+    if (::torch::autograd::get_current_graph_task_id() != task) {
       on_pass();
     }
-    const int64_t stream = current_stream.is_none() ? 0 : current_stream().cast<int64_t>();
+    const at::Device device = THPVariable_Unpack(slot.parameter.ptr()).device();
+    const int64_t stream = c10::impl::getDeviceGuardImpl(device.type())->getStream(device).id();
     // By now the gradient that was reached last is in .grad.
     const Positions bucket = std::exchange(closing_, {});
     const auto is_here = [&](int position) { return slots_[position]->reached_at && slots_[position]->stream == stream; };
@@ -278,13 +281,14 @@ public:
     return parts;
   }
 
-  // Whether a copy of these could stand for this rank's share in a round.
-  bool AreWhollyOwn(const Positions& positions) const {
-    return std::all_of(positions.begin(), positions.end(), [&](int position) {
+  // None unless a copy of these could stand for this rank's share in a round.
+  std::optional<Snapshot> SnapshotIfOwn(const Positions& positions) const {
+    const bool are_own = std::all_of(positions.begin(), positions.end(), [&](int position) {
       const Slot& slot = *slots_.at(position);
       return Owns(slot) && (slot.reached_at || slot.added_at) && !slot.added_to.defined() &&
              slot.Gradient().defined() && slot.Gradient().layout() == at::kStrided;
     });
+    return are_own ? std::optional(SnapshotOf(positions)) : std::nullopt;
   }
 
   at::Tensor Flatten(const Positions& positions) const {
@@ -326,7 +330,8 @@ public:
                   "The compression has changed the size of a gradient.");
       if (slots_[position]->is_new && !result->is_same(gradient) && gradient.is_contiguous() &&
           gradient.key_set() == result->key_set() && gradient.dtype() == result->dtype()) {
-        gradient.set_(result->storage(), result->storage_offset() + used, gradient.sizes(), gradient.strides());
+        gradient.unsafeGetTensorImpl()->set_storage_keep_dtype(result->storage());
+        gradient.unsafeGetTensorImpl()->set_storage_offset(result->storage_offset() + used);
       } else if (!result->is_same(gradient)) {
         targets.push_back(gradient);
         sources.push_back(result->view({-1}).narrow(0, used, gradient.numel()).view(gradient.sizes()));
@@ -403,8 +408,6 @@ inline void BindGradients(py::module_& module) {
   py::class_<Snapshot>(module, "Snapshot").def("has_changed", [](const Snapshot& self) { return !self.Changed().empty(); });
   py::class_<Gradients, std::shared_ptr<Gradients>>(module, "Gradients")
       .def(py::init<>())
-      .def_readwrite("current_task", &Gradients::current_task)
-      .def_readwrite("current_stream", &Gradients::current_stream)
       .def_readwrite("on_pass", &Gradients::on_pass)
       .def_readwrite("on_bucket", &Gradients::on_bucket)
       .def_readwrite("task", &Gradients::task)
@@ -426,7 +429,7 @@ inline void BindGradients(py::module_& module) {
       .def("not_reduced_since", &Gradients::NotReducedSince)
       .def("not_from_a_pass", &Gradients::NotFromAPass)
       .def("common_parts", &Gradients::CommonParts)
-      .def("are_wholly_own", &Gradients::AreWhollyOwn)
+      .def("snapshot_if_own", &Gradients::SnapshotIfOwn)
       .def("flatten", &Gradients::Flatten)
       .def("overwritable", &Gradients::Overwritable)
       .def("deliver", &Gradients::Deliver)

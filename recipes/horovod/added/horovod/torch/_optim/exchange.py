@@ -6,9 +6,8 @@ this rank's own until the round, which sends again whatever has changed since.
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any
 
 import torch
@@ -27,8 +26,8 @@ class Exchange(Member):
         self.gradients.expect([])
 
     def send_ahead(self, bucket: Bucket) -> None:
-        if bucket not in self.sent and self.gradients.are_wholly_own(bucket):
-            self.sent[bucket] = self._start(bucket, may_overwrite=False), self.gradients.snapshot(bucket)
+        if bucket not in self.sent and (snapshot := self.gradients.snapshot_if_own(bucket)):
+            self.sent[bucket] = self._start(bucket, may_overwrite=False), snapshot
 
     def report(self) -> Report:
         added, assigned = self.gradients.offer()
@@ -56,7 +55,7 @@ class Exchange(Member):
                 _make_fit(self.parameters[at], sparse.get(at, 0))
             for at, part in common.items():
                 self.parameters[at].grad -= part
-            self._transfer(reports, [at for at in wanted if not sparse.get(at)], list(filter(sparse.get, sparse)))
+            self._transfer(reports, [*filterfalse(sparse.get, wanted)], [*filter(sparse.get, sparse)])
         except BaseException:
             for at in wanted:
                 self.parameters[at].grad = None  # Horovod may still be writing to it
@@ -68,7 +67,7 @@ class Exchange(Member):
 
     def _transfer(self, reports: Sequence[Report], dense: list[int], sparse: list[int]) -> None:
         waits = self._take_up_sent(reports, left := set(dense))
-        for bucket in transfers.divide([at for at in dense if at in left], self.parameters, self.settings):
+        for bucket in transfers.divide([*filter(left.__contains__, dense)], self.parameters, self.settings):
             waits[bucket] = self._start(bucket, may_overwrite=True)
         self.buckets = list(waits)
         rows = [transfers.start_sparse(self.parameters[at].grad, self._name((at,)), self.settings) for at in sparse]
@@ -98,7 +97,8 @@ class Exchange(Member):
         return transfers.start_bucket(self.gradients, bucket, self._name(bucket), self.settings, may_overwrite)
 
     def _name(self, bucket: Bucket) -> str:
-        others = f"+{len(bucket) - 1}.{zlib.crc32(repr(bucket).encode()):08x}" if len(bucket) > 1 else ""
+        """Unlike a string's, the hash of integers is the same in every process."""
+        others = f"+{len(bucket) - 1}.{hash(bucket) % 2**32:08x}" if len(bucket) > 1 else ""
         return f"{self.names[self.parameters[bucket[0]]]}{others}.{self.key}"
 
 

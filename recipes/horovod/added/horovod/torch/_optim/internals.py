@@ -1,4 +1,4 @@
-"""Every private name of PyTorch's that the optimizer calls. A PyTorch that lacks one fails here, before any step."""
+"""Every private name of PyTorch's that the optimizer calls from Python. A PyTorch that lacks one fails here."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import torch
 
 NO_TASK = -1
 current_task = torch._C._current_graph_task_id  # a number for each backward pass, nested ones included
-current_stream = partial(torch._C._cuda_getCurrentRawStream, -1) if torch.backends.cuda.is_built() else None
 not_compiled = torch._disable_dynamo
 norms_of = torch._foreach_norm
 sparse_indices = torch.Tensor._indices

@@ -46,7 +46,6 @@ class Reducer(Exchange):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.is_paused = False  # inside skip_synchronize()
-        self.gradients.current_task = internals.current_task
         self.gradients.on_pass = partial(_from_hook, weakref.ref(self), Reducer.begin_pass)
         self.gradients.on_bucket = partial(_from_hook, weakref.ref(self), Reducer.send_ahead)
         self._start_afresh()
@@ -79,7 +78,7 @@ class Reducer(Exchange):
         first, is_a_pass = self.parameters[0], task != internals.NO_TASK and self.settings.has_peers()
         sends_ahead = is_a_pass and self._is_last_pass() and not torch.is_grad_enabled()
         self.gradients.expect(self.buckets if sends_ahead and is_worth_sending_ahead(first) else [])
-        self.gradients.task, self.gradients.current_stream = task, internals.current_stream if first.is_cuda else None
+        self.gradients.task = task
         if is_a_pass:
             _in_backward.add(self)
             internals.call_after_backward(_backward_ended)

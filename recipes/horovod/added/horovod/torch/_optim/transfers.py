@@ -5,11 +5,13 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from horovod.torch import mpi_ops
-from horovod.torch._collectives.library import submit
+from horovod.torch._collectives.kinds import IS_ROCM, LINEAR
+from horovod.torch._collectives.library import mpi_lib, submit, synchronize, then
 from horovod.torch.compression import Compression
 
 from .internals import sparse_indices
@@ -20,10 +22,12 @@ Wait = Callable[[], Sequence[torch.Tensor]]
 
 SMALLEST_BUCKET_BYTES = 25 << 20  # as in DDP: enough to fill a network
 MOST_BUCKETS = 8  # each costs the host a tenth of a millisecond, and only the last overlaps with nothing
-LINEAR = (mpi_ops.Average, mpi_ops.Sum)
+FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 # The core sums these in host memory where they lie.
 SCATTERED_TYPES = () if mpi_ops.ccl_built() else (torch.float32, torch.float64)
 
+_ON_HOST = mpi_lib.horovod_torch_allreduce_async_torch_FloatTensor  # these read the type from the tensor
+_ON_GPU = mpi_lib.horovod_torch_allreduce_async_torch_cuda_FloatTensor
 _has_spare_core = mpi_ops._basics.MPI_LIB_CTYPES.horovod_works_beside_computation
 _has_spare_core.restype = ctypes.c_bool
 
@@ -57,20 +61,24 @@ def divide(positions: Sequence[int], parameters: Sequence[torch.Tensor], setting
     return list(map(tuple, buckets))
 
 
-def _arguments(name: str, settings: Settings) -> tuple[Any, ...]:
-    factor = settings.gradient_predivide_factor if settings.op == mpi_ops.Average else 1.0
-    return name, settings.op, 1 / factor, factor
-
-
-def start_flat(flat: torch.Tensor, name: str, settings: Settings) -> Wait:
-    handle = mpi_ops.allreduce_async_(flat, None, *_arguments(name, settings), settings.process_set)
-    return lambda: [mpi_ops.synchronize(handle)]
+def _start(parts: list[torch.Tensor], name: str, settings: Settings, is_scattered: bool = False) -> Wait:
+    """In place. The usual sums go straight to the extension, because the host's time is the step's on a fast GPU."""
+    op, process_set, first = settings.op, settings.process_set, parts[0]
+    factor = settings.gradient_predivide_factor if op == mpi_ops.Average else 1.0
+    arguments = name, op, 1 / factor, factor, process_set.process_set_id
+    if is_scattered:
+        handle = submit(mpi_lib.horovod_torch_scattered_allreduce_async, (parts, *arguments), parts.copy)
+    elif op in LINEAR and first.dtype in FLOATS and not IS_ROCM:
+        handle = submit(_ON_GPU if first.is_cuda else _ON_HOST, (first, first, 1, *arguments), parts.copy)
+    else:
+        handle = then(mpi_ops.allreduce_async_(first, None, *arguments[:-1], process_set), lambda _: parts)
+    return partial(synchronize, handle)
 
 
 def start_copies(tensors: Sequence[torch.Tensor], name: str, settings: Settings) -> Wait:
     """The tensors are compressed one by one, and travel as one."""
     parts, contexts = zip(*(settings.compression.compress(each.contiguous()) for each in tensors), strict=True)
-    wait_for_flat = start_flat(torch.cat([part.reshape(-1) for part in parts]), name, settings)
+    wait_for_flat = _start([torch.cat([part.reshape(-1) for part in parts])], name, settings)
 
     def wait() -> list[torch.Tensor]:
         results = map(torch.Tensor.view_as, wait_for_flat()[0].split([part.numel() for part in parts]), parts)
@@ -83,13 +91,11 @@ def start_bucket(gradients: Any, bucket: Bucket, name: str, settings: Settings, 
     """The results lie one after the other in any number of tensors."""
     if settings.compression is not Compression.none:
         return start_copies(gradients.at(bucket), name, settings)
-    (first,) = gradients.at(bucket[:1])
-    if not (may_overwrite and first.is_cpu and first.dtype in SCATTERED_TYPES and settings.op in LINEAR):
-        return start_flat(gradients.flatten(bucket), name, settings)
-    parts = gradients.overwritable(bucket)
-    arguments = parts, *_arguments(name, settings), settings.process_set.process_set_id
-    handle = submit(mpi_ops.mpi_lib.horovod_torch_scattered_allreduce_async, arguments, lambda: parts)
-    return lambda: mpi_ops.synchronize(handle)
+    if may_overwrite and settings.op in LINEAR:
+        (first,) = gradients.at(bucket[:1])
+        if first.is_cpu and first.dtype in SCATTERED_TYPES:
+            return _start(gradients.overwritable(bucket), name, settings, is_scattered=True)
+    return _start([gradients.flatten(bucket)], name, settings)
 
 
 def empty_sparse(parameter: torch.Tensor, sparse_dim: int) -> torch.Tensor:
