@@ -207,6 +207,6 @@ class Program:
         return outcome(self.model, *self.optimizers, self.scaler)
 
 
-@case(each=range(20))
+@case(each=[*range(20), 982])
 def combined_features(world, seed):
     return Program(seed, world.hvd, [0, 1], world.hvd and world.hvd.global_process_set).run()

@@ -61,7 +61,10 @@ class Reducer(Exchange):
         may_grow = not mpi_ops.is_initialized() or os.environ.get("HOROVOD_ELASTIC") == "1"
         # A slot's Python object must live as long as the slot, for _slots to find it.
         self.slots = list(map(_slot_of, self.parameters)) if may_grow or self.settings.has_peers() else []
+        self.notice_changes(may_wait_for_device=False)
         self.gradients.watch(self.slots, self.steps > 0)
+        if self.gradients.unreduced():  # now also those that it shares with another optimizer
+            self._remember_own()
 
     def restart(self) -> None:
         super().restart()
@@ -100,11 +103,14 @@ class Reducer(Exchange):
         if not self.is_paused:
             self.state, self.passes = State.IDLE, self.passes + 1
         if not is_due:
-            self._left, self._left_norms = self.gradients.snapshot(self.gradients.unreduced()), self._norms()
+            self._remember_own()
         elif is_worth_sending_ahead(self.parameters[0]):
             for bucket in self.buckets:  # the last ones travel with the vote
                 self.send_ahead(bucket)
         return is_due
+
+    def _remember_own(self) -> None:
+        self._left, self._left_norms = self.gradients.snapshot(self.gradients.unreduced()), self._norms()
 
     def _norms(self) -> dict[int, torch.Tensor]:
         """Of this rank's own dense gradients, by their parameters' ids."""
