@@ -71,6 +71,7 @@ class Trainer:
         return self._step(lambda tape: tape)
 
     def together(self) -> Callable[[], object]:
+        hvd.broadcast_variables(self.model.weights, root_rank=0)  # or the replica guard rightly objects
         return self._step(hvd.DistributedGradientTape)
 
     def _step(self, wrap: Callable[[Any], Any]) -> Callable[[], object]:

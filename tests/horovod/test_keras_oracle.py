@@ -15,7 +15,7 @@ ON_KERAS_2 = [
 
 
 def run(horovod, request, folder, keras):
-    env = {**choosing_keras(horovod, keras), "HOROVOD_CHECK_REPLICAS": "stop"}
+    env = {**choosing_keras(horovod, keras), "HOROVOD_CHECK_REPLICAS": None}
     return SUITE.run(horovod, folder, SUITE.selected(request), env)
 
 

@@ -1,8 +1,5 @@
 """Ranks that use different heads, so that a gradient is None on one rank and dense or sparse on the other."""
 
-import os
-from unittest import mock
-
 import tensorflow as tf
 
 from oracle import case
@@ -48,12 +45,11 @@ def sparse_on_one_rank_and_dense_on_the_other(world, mode):
     return train(world, Heads(), wrapped(world, sgd()), mode, [("t", "T")] * 2)
 
 
-@case(identical=False)
+@case
 def one_rank_has_every_gradient(world):
-    """That rank updates in its graph and the other eagerly, so they round differently."""
+    """That rank updates in its own graph, and the other must round as it does."""
     optimizer = wrapped(world, keras.optimizers.AdamW(0.1, weight_decay=0.1, global_clipnorm=0.1))
-    with mock.patch.dict(os.environ, HOROVOD_CHECK_REPLICAS="0"):
-        return train(world, Heads(), optimizer, "traced", [("ABTU", "")] * 3)
+    return train(world, Heads(), optimizer, "traced", [("ABTU", "")] * 3)
 
 
 @case

@@ -1,4 +1,4 @@
-"""The replica guard. test_keras_oracle.py sets it to "stop", so the other cases show that it raises no false alarm."""
+"""The replica guard. The other cases show that it raises no false alarm."""
 
 import os
 import warnings
@@ -13,9 +13,9 @@ from .common import X, Y, batch, gradients, keras, network, sgd, state, train, w
 STOPS = r"replicas differ at step 2: the parameter '.*bias.*' is not the same.*not broadcast"
 
 
-def differing(world):
+def differing(world, by=1e-3):
     model = network()
-    model.weights[1].assign_add([0, 1e-6 * world.rank])
+    model.weights[1].assign_add([0, by * world.rank])
     return model
 
 
@@ -53,6 +53,36 @@ def missing_broadcast_with_a_tape(world):
 
     for _ in range(100):
         step()
+
+
+@case(stops="replicas differ at step 200: the parameter '.*bias")
+def weights_that_part_later(world):
+    model, optimizer = network(), wrapped(world, keras.optimizers.SGD(0.0))
+    step = tf.function(lambda: optimizer.apply_gradients(zip(gradients(model, X, Y), model.weights, strict=True)))
+    for number in range(200):
+        if number == 100:
+            model.weights[1].assign_add([0, 1e-3 * world.rank])
+        step()
+
+
+@case(each=["eager", "traced"])
+def rounding_is_mended(world, mode):
+    return train(world, differing(world, by=1e-6), wrapped(world, sgd()), range(3), traced=mode == "traced")
+
+
+@case
+def rounding_is_mended_with_a_tape(world):
+    model = differing(world, by=1e-6)
+
+    @tf.function
+    def step():
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(model(X))
+        return wrapped_tape(world, tape).gradient(loss, model.weights)
+
+    for _ in range(100):
+        step()
+    return state(model)
 
 
 @case(each=["warn", "0"])

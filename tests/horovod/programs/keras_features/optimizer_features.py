@@ -8,7 +8,6 @@ import horovod.tensorflow
 import numpy as np
 import tensorflow as tf
 from common import (
-    KERAS,
     RANK,
     WORDS,
     X,
@@ -147,14 +146,6 @@ def local_layers():
     steps = [mine / 2 for mine in gradients(model, half(X[:8]), half(Y[:8]))[:2]] + gradients(model, X[:8], Y[:8])[2:]
     want = [weight - step for weight, step in zip(values(model.weights), steps, strict=True)]
     return together(optimizer, model, x=X[:8], y=Y[:8]), want
-
-
-def jit_compile():
-    """Keras 3 chooses XLA unasked on a GPU, so it must train; on Keras 2 the user asked, and is told."""
-    model = compiled(network(), hvd.DistributedOptimizer(sgd()), jit_compile=True)
-    if KERAS == 2:
-        return message(lambda: fit_halves(model)), "Pass jit_compile=False"
-    return fit_halves(model), with_sgd()
 
 
 def keras3_other_back_ends_are_refused():

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +10,8 @@ from horovod._keras.mixins import Distributed
 from horovod.tensorflow import xla
 from horovod.tensorflow.keras_state import build_optimizer, unwrapped
 from horovod.tensorflow.variables import key
+from horovod.tensorflow.view import view_as
+from horovod.tensorflow.xla_pieces import between_collectives
 
 
 def is_keras3(keras: Any) -> bool:
@@ -23,11 +24,11 @@ def install(keras: Any) -> None:
     loss_scale = keras.mixed_precision.LossScaleOptimizer
     if is_keras3(keras):
         _wrap(loss_scale, "apply", _apply_together)
-        _wrap(keras.Model, "make_train_function", _train_without_xla)
         _wrap(loss_scale, "__deepcopy__", _copy_loss_scale, default=_deep_copy)
     else:
         for variant in loss_scale.__subclasses__():
             _wrap(variant, "apply_gradients", _apply_gradients_together)
+    _wrap(keras.Model, "make_train_function", _train_with_xla)
     _wrap(keras.Model, "__deepcopy__", _copy_model, default=_deep_copy)
 
 
@@ -86,12 +87,17 @@ def _apply_gradients_together(
     return inner._exchange.step_with_loss_scale(gradients, variables, check_and_step)
 
 
-def _train_without_xla(model: Any, make: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """jit_compile="auto", the default, has become True by now if there is a GPU."""
-    if _distributed_parts(getattr(model, "optimizer", None)) and model.jit_compile and not xla.requested():
-        warnings.warn("XLA can't compile Horovod's allreduce. Proceeding with `jit_compile=False`.", stacklevel=2)
-        model.jit_compile = False
-    return make(*args, **kwargs)
+def _train_with_xla(model: Any, make: Any, force: bool = False) -> Any:
+    """jit_compile="auto", Keras 3's default, has become True by now if there is a GPU."""
+    if (model.train_function is not None and not force) or not model.jit_compile or xla.requested():
+        return make(force)
+    # Any step may hold a collective. Keras makes the functions for a view of the model, which shares its attributes.
+    steps = {name: between_collectives(getattr(model, name)) for name in ("train_step", "test_step", "predict_step")}
+    members = {name: property(lambda _, step=step: step) for name, step in steps.items()}  # type: ignore[misc]
+    view = view_as(type(type(model).__name__, (type(model),), {**members, "jit_compile": False}), model)
+    view.make_test_function(force=True)
+    view.make_predict_function(force=True)
+    return make.func(view, force)
 
 
 def _deep_copy(original: Any, memo: dict[int, Any]) -> Any:

@@ -13,7 +13,6 @@ class SyncBatchNormalization(keras.layers.BatchNormalization):
         if fused in (True, None):
             raise ValueError("SyncBatchNormalization does not support fused=True.")
         super().__init__(**kwargs)
-        self.supports_jit = False
 
     def _moments(self, inputs: Any, mask: Any) -> tuple[Any, Any]:
         mean, variance = super()._moments(inputs, mask)

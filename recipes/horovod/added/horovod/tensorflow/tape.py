@@ -17,8 +17,6 @@ else:
     GradientTape = object  # the user's own class, which `distributed_tape` puts next in line
 
 UNCONNECTED_NONE = tf.UnconnectedGradients.NONE
-# A script may take any number of gradients before its first update and its broadcast, so the 2nd is too early.
-FIRST_CHECKED_STEP = 100
 
 
 class DistributedTape(GradientTape):
@@ -99,7 +97,7 @@ def _distributed_class(plain: type) -> type:
 
 @functools.cache
 def _reducer(channel: Channel) -> Reducer:
-    return Reducer(channel, FIRST_CHECKED_STEP)
+    return Reducer(channel, for_tape=True)
 
 
 def _as_structure(sources: Any) -> Any:

@@ -5,7 +5,7 @@ Horovod matches collectives by their nodes' names. A rank with a short batch tra
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -80,6 +80,16 @@ def _varies(tensor: Any) -> bool:
     return False
 
 
+def marked(attribute: str, **value: Any) -> Any:
+    """A context in which each new operation has this attribute."""
+    return tf.compat.v1.get_default_graph()._attr_scope({attribute: tf.compat.v1.AttrValue(**value)})
+
+
+def awaited(at_once: bool) -> Any:
+    """A context that says whether an allreduce starts Horovod's next cycle. See reporting_waits.h."""
+    return marked("_horovod_awaited", b=at_once)
+
+
 @contextlib.contextmanager
 def exactly_named(name: str) -> Iterator[None]:
     """For a collective that ignores its name scope, and must run under this very name.
@@ -87,16 +97,27 @@ def exactly_named(name: str) -> Iterator[None]:
     The new scope keeps TensorFlow from numbering a repeated name. The attribute keeps it from merging two collectives
     that have the same input on this rank only, as the gradients of a and b have for a + b.
     """
-    attribute = {"_horovod_name": tf.compat.v1.AttrValue(s=name.encode())}
     # hvd.elastic.run knows a failed collective by this word in its node's name.
-    with tf.name_scope("HorovodAllreduce"), tf.compat.v1.get_default_graph()._attr_scope(attribute):
+    with tf.name_scope("HorovodAllreduce"), marked("_horovod_name", s=name.encode()):
         yield
 
 
-def own_variable(dtype: Any, name: str) -> Any:
-    """A zero that any trace can make: a tf.function refuses a new tf.Variable in every trace but its first."""
+def own_variable(dtype: Any, name: str, value: int = 0) -> Any:
+    """One that any trace can make: a tf.function refuses a new tf.Variable in every trace but its first."""
     with tf.init_scope(), tf.device("/cpu:0"):
-        return ResourceVariable(0, dtype=dtype, trainable=False, name=name)
+        return ResourceVariable(value, dtype=dtype, trainable=False, name=name)
+
+
+def call_python(function: Callable[..., None], tensors: list[Any], changed: list[Any]) -> None:
+    """A tf.py_function that may assign to the variables in `changed`, whose later uses therefore wait for it."""
+    with tf.control_dependencies([tf.py_function(function, tensors, [])]):
+        for variable in changed:
+            tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value_of(variable))
+
+
+def value_of(variable: Any) -> Any:
+    """As it is stored, whatever Keras's mixed precision would cast it to."""
+    return tf.raw_ops.ReadVariableOp(resource=variable.handle, dtype=variable.dtype)
 
 
 @functools.cache
@@ -112,10 +133,11 @@ def in_program_order(process_set: Any) -> Iterator[list[Any]]:
     """
     token = _token(process_set.process_set_id)
     results: list[Any] = []
-    with tf.control_dependencies([token.read_value()]):
-        yield results
-    with tf.control_dependencies(tensors_in(results)):
-        token.assign(0.0)
+    with marked(xla.UNCOMPILED, b=True):
+        with tf.control_dependencies([token.read_value()]):
+            yield results
+        with tf.control_dependencies(tensors_in(results)):
+            token.assign(0.0)
 
 
 def tensors_in(structure: Any) -> list[Any]:

@@ -17,7 +17,6 @@ DENSE, SPARSE, FROM_EARLIER_PASS, MISSING, MUST_STAY_NONE = KINDS = range(5)
 class Census(NamedTuple):
     """Shares of the process set, from 0 to 1."""
 
-    active: Any
     checking_replicas: Any
     kinds: Any  # a row for each variable, and a column for each of KINDS
     anyone_supplied: Any  # whether some rank will get a gradient where its last backward pass gave None
@@ -28,20 +27,16 @@ class Census(NamedTuple):
     def anyone_sparse(self, position: int) -> Any:
         return self.kinds[position, SPARSE] > 0
 
-    def dense_on_all_or_none(self, positions: Sequence[int]) -> Any:
-        shares = tf.gather(self.kinds[:, DENSE], positions)
-        return tf.reduce_all(tf.logical_or(tf.equal(shares, 0), tf.equal(shares, self.active)))
-
     def conflicts(self) -> Any:
         """For each variable, whether one rank has a gradient that another can't accept."""
         return tf.reduce_sum(self.kinds[:, :MISSING], 1) * self.kinds[:, MUST_STAY_NONE] > 0
 
 
 def take_census(channel: Channel, gradients: Sequence[Any], check_replicas: Any, accepts_supplied: bool) -> Census:
-    header = [1.0, tf.cast(check_replicas, tf.float32), 0.0, 0.0, 0.0]
+    header = [tf.cast(check_replicas, tf.float32), 0.0, 0.0, 0.0, 0.0]
     kinds = [_kind(gradient, accepts_supplied) for gradient in gradients]
     table = channel.mean(tf.concat([[header], kinds], 0), "census_with_a_row_for_each_variable")
-    return Census(table[0, 0], table[0, 1], table[1:], _anyone_supplied(table[1:]))
+    return Census(table[0, 0], table[1:], _anyone_supplied(table[1:]))
 
 
 def _anyone_supplied(kinds: Any) -> Any:

@@ -1,7 +1,6 @@
-"""The collectives of one optimizer or tape. Each is named by a gradient's position, and by nothing in the graph."""
+"""The collectives of one optimizer or tape. Each is named by its place in the step, and by nothing in the graph."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,15 +27,16 @@ class Channel:
     def carries_sparse(self) -> bool:
         return not self.sparse_as_dense and self.op in (hvd.Average, hvd.Sum)
 
-    def dense(self, gradient: Any, position: int) -> Any:
-        if gradient.dtype.is_complex:
-            parts = self.dense(tf.stack([tf.math.real(gradient), tf.math.imag(gradient)]), position)
-            return tf.complex(parts[0], parts[1])
-        return self._run(hvd.allreduce, gradient, f"gradient_{position}", **self._dense_options())
+    def is_elementwise(self) -> bool:
+        """Whether tensors can be joined. Adasum, and perhaps a user's compression, look at each as a whole."""
+        ours = hvd.Compression.none, hvd.Compression.fp16, hvd.Compression.bf16
+        return self.op != hvd.Adasum and self.compression in ours
 
-    def group(self, gradients: Sequence[Any], first_position: int) -> list[Any]:
-        label = f"group_{first_position}"
-        return list(self._run(hvd.grouped_allreduce, list(gradients), label, **self._dense_options()))
+    def dense(self, gradients: list[Any], label: str) -> list[Any]:
+        factor = self.gradient_predivide_factor if self.op == hvd.Average else 1.0
+        options = {"op": self.op, "compression": self.compression, "device_dense": self.device_dense}
+        options |= {"prescale_factor": 1 / factor, "postscale_factor": factor}
+        return list(self._run(hvd.grouped_allreduce, gradients, label, **options))
 
     def sparse(self, values: Any, indices: Any, position: int) -> tuple[Any, Any]:
         """All ranks' rows, with 64-bit indices: a rank without this gradient can't know which the others use."""
@@ -48,10 +48,11 @@ class Channel:
         """An average of float32, like most gradients, so that Horovod can fuse it with them."""
         return self._run(hvd.allreduce, flags, label, op=hvd.Average, device_dense=self.device_dense)
 
-    def _dense_options(self) -> dict[str, Any]:
-        factor = self.gradient_predivide_factor if self.op == hvd.Average else 1.0
-        scaling = {"prescale_factor": 1 / factor, "postscale_factor": factor}
-        return {"op": self.op, "compression": self.compression, "device_dense": self.device_dense, **scaling}
+    def combine(self, values: Any, op: int, label: str) -> Any:
+        return self._run(hvd.allreduce, values, label, op=op)
+
+    def gather(self, rows: Any, label: str) -> Any:
+        return self._run(hvd.allgather, rows, label)
 
     def _run(self, collective: Any, inputs: Any, label: str, **options: Any) -> Any:
         name = hvd.mpi_ops._normalize_name(f"{self.name}_{label}")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
-from horovod.tensorflow.tracing import tensors_in
+from horovod.tensorflow import tracing, xla
 from horovod.tensorflow.variables import tf_variable
 
 
@@ -64,23 +64,25 @@ def own(gradients: list[Any]) -> list[Any]:
 def update_with(gradients: list[Any], variables: list[Any], update: Callable[[list[Any]], Any]) -> None:
     """Call `update` with ordinary gradients, in a function that is being traced.
 
-    A trace has fixed which variables it updates, so a step in which any rank is supplied is finished eagerly. Ranks
-    that were not supplied do that too, because a graph rounds differently.
+    A trace has fixed which variables it updates, so Python finishes a step in which any rank is supplied. If that
+    leaves no None, some rank may have had every gradient. It updates in its graph, and only a graph rounds alike.
     """
     supplied = [at for at, gradient in enumerate(gradients) if isinstance(gradient, Supplied)]
+    layout = tf.nest.flatten(gradients, expand_composites=True)
 
-    def eager_update(*tensors: Any) -> None:
+    def eagerly(ordinary: list[Any]) -> None:
+        update(ordinary)
+
+    in_a_graph = tf.function(eagerly, autograph=False, reduce_retracing=True, jit_compile=xla.cutting())
+
+    def finish(*tensors: Any) -> None:
         given = iter(tensors)
-        layout = tf.nest.flatten(gradients, expand_composites=True)
         flat = [None if each is None else next(given) for each in layout]
-        update([resolved(each) for each in tf.nest.pack_sequence_as(gradients, flat, expand_composites=True)])
+        ordinary = list(map(resolved, tf.nest.pack_sequence_as(gradients, flat, expand_composites=True)))
+        (eagerly if any(ordinary[at] is None for at in supplied) else in_a_graph)(ordinary)
 
     def with_supplied() -> None:
-        with tf.control_dependencies([tf.py_function(eager_update, tensors_in(gradients), [])]):
-            for variable in (tf_variable(variables[at]) for at in supplied):
-                variable.assign_add(tf.zeros_like(variable))  # tells TensorFlow that later reads must wait
+        tracing.call_python(finish, tracing.tensors_in(gradients), [tf_variable(variables[at]) for at in supplied])
 
-    def as_traced() -> None:
-        update(own(gradients))
-
-    tf.cond(tf.reduce_any([gradients[at].on_any_rank for at in supplied]), with_supplied, as_traced)
+    on_any_rank = tf.reduce_any([gradients[at].on_any_rank for at in supplied])
+    tf.cond(on_any_rank, with_supplied, lambda: eagerly(own(gradients)))

@@ -9,20 +9,20 @@ import horovod.tensorflow as hvd
 import numpy as np
 import tensorflow as tf
 from horovod.common.replica_guard import ReplicaError
-from horovod.common.util import split_list
 from horovod.tensorflow import tracing
+from horovod.tensorflow.reduction import replicas
+from horovod.tensorflow.reduction.buckets import Bucket, divide
 from horovod.tensorflow.reduction.channel import Channel
-from horovod.tensorflow.reduction.missing import Missing, missing, own, resolved, shape_of
-from horovod.tensorflow.reduction.protocol import Groups, exchange
-from horovod.tensorflow.reduction.replicas import ReplicaCheck, count_step
-from horovod.tensorflow.variables import group_numbers, is_variable, name_of, tf_variable
+from horovod.tensorflow.reduction.missing import Missing, Supplied, missing, own, resolved, shape_of
+from horovod.tensorflow.reduction.protocol import exchange
+from horovod.tensorflow.variables import is_variable, name_of, tf_variable
 
 
 class Reducer:
-    def __init__(self, channel: Channel, first_checked_step: int = 2) -> None:
+    def __init__(self, channel: Channel, for_tape: bool = False) -> None:
         self.channel = channel
-        self._first_checked_step = first_checked_step
-        self._checks: dict[int, ReplicaCheck] = {}
+        self._for_tape = for_tape
+        self._checks: dict[int, replicas.ReplicaCheck] = {}
 
     def reduce(
         self, gradients: Sequence[Any], sources: Sequence[Any], groups: Any = None, use_generic_names: bool = False
@@ -58,19 +58,39 @@ class Reducer:
             return self._reduce_without_census(gradients, sources, groups)
 
         gradients = [_as_input(gradient, source) for gradient, source in zip(gradients, sources, strict=True)]
+        buckets = divide(self.channel, sources, [at for at, each in enumerate(gradients) if each is not None], groups)
+        if self._for_tape:
+            replicas.note_sums(self.channel, sources)
+        summed = () if self._for_tape else replicas.perhaps_summed(self.channel, sources)
         check = self._check_of(sources)
-        step = (gradients, _positions(groups, sources), check.steps, check.due_steps)
+        step = (gradients, buckets, summed, check.steps, check.due)
         if tf.executing_eagerly():
             # In a function, all the collectives start at once.
             reduced, conflicts, needs_attention = _as_function(_step, self.channel)(*step, True)
             if needs_attention:
-                self._attend(conflicts, check, sources, _values(sources))
+                self._attend(conflicts, check.compare(self.channel, sources), check, sources)
             return [resolved(gradient) for gradient in reduced]
+
+        def attend(conflicts: Any, differing: Any, *stand_ins: Any) -> None:
+            try:
+                self._attend(conflicts, differing, check, sources)
+            except ReplicaError as error:  # would become an UnknownError, after which an elastic job tries again
+                raise ValueError(str(error)) from None
+
+        def look_closer() -> bool:
+            findings = [conflicts, check.compare(self.channel, sources)]
+            # TensorFlow would drop a conditional collective whose result goes unused.
+            used = [*findings, *(each.values for each in reduced if isinstance(each, Supplied))]
+            mended = list(replicas.guarded(sources).values())
+            found = tf.reduce_any(tf.concat(findings, 0))
+            tf.cond(found, lambda: tracing.call_python(attend, used, mended), lambda: None)
+            return True
 
         with tracing.in_program_order(self.channel.process_set) as results:
             reduced, conflicts, needs_attention = _step(self.channel, *step, accepts_supplied)
-            complaint = tf.cond(needs_attention, lambda: self._complaint(conflicts, check, sources), lambda: "")
-            results += [reduced, _stop_on(complaint, reduced)]
+            # Only after all the collectives: if it raises, another rank would wait for ever for one that is left out.
+            with tf.control_dependencies(tracing.tensors_in(reduced)):
+                results += [reduced, tf.cond(needs_attention, look_closer, lambda: False)]
         return reduced
 
     def _reduce_without_census(
@@ -80,34 +100,22 @@ class Reducer:
         allreduce = hvd._make_allreduce_grads_fn(**vars(self.channel), groups=groups)
         return list(allreduce(ordinary, sources, use_generic_names))
 
-    def _check_of(self, sources: list[Any]) -> ReplicaCheck:
+    def _check_of(self, sources: list[Any]) -> replicas.ReplicaCheck:
         """Tapes last for one step, so the steps are counted for each list of variables, known by its first."""
         owner = next((tf_variable(source) for source in sources if is_variable(source)), self)
         if id(owner) not in self._checks:
-            self._checks[id(owner)] = ReplicaCheck(self._first_checked_step)
+            self._checks[id(owner)] = replicas.ReplicaCheck(self._for_tape)
             weakref.finalize(owner, dict.pop, self._checks, id(owner))
         return self._checks[id(owner)]
 
-    def _attend(self, conflicts: Any, check: ReplicaCheck, sources: list[Any], values: Sequence[Any]) -> None:
+    def _attend(self, conflicts: Any, differing: Any, check: replicas.ReplicaCheck, sources: list[Any]) -> None:
         for position in np.flatnonzero(conflicts).tolist():
             raise ValueError(
                 f"The gradient of {name_of(sources[position], position)!r} is None on some ranks only, and inside a "
                 "tf.function Horovod can't return a tensor where the trace has None. Pass unconnected_gradients='zero' "
                 "to the tape's gradient(), or give a plain tape's gradients to a DistributedOptimizer."
             )
-        names = [name_of(source, position) for position, source in enumerate(sources) if is_variable(source)]
-        check.compare(values, names, self.channel.process_set)
-
-    def _complaint(self, conflicts: Any, check: ReplicaCheck, sources: list[Any]) -> Any:
-        def attend(conflicts: Any, *values: Any) -> str:
-            try:
-                self._attend(conflicts, check, sources, values)
-            except (ValueError, ReplicaError) as error:
-                return str(error)
-            return ""
-
-        # As the graph reads the variables, and not `attend`, the update that follows waits for the check.
-        return tf.ensure_shape(tf.py_function(attend, [conflicts, *_values(sources)], tf.string), ())
+        check.judge(self.channel, sources, differing)
 
 
 @functools.cache
@@ -120,24 +128,18 @@ def _anyone(channel: Channel, flag: Any) -> Any:
 
 
 def _step(
-    channel: Channel, gradients: list[Any], groups: Groups, steps: Any, due: tuple[int, ...], accepts_supplied: bool
+    channel: Channel,
+    gradients: list[Any],
+    buckets: tuple[Bucket, ...],
+    summed: tuple[int, ...],
+    steps: Any,
+    due: Any,
+    accepts_supplied: bool,
 ) -> tuple[list[Any], Any, Any]:
-    reduced, census = exchange(channel, gradients, groups, count_step(steps, due), accepts_supplied)
+    gradients = replicas.counted_once(channel, gradients, summed)
+    reduced, census = exchange(channel, gradients, buckets, steps.assign_add(1) >= due, accepts_supplied)
     conflicts = census.conflicts()
     return reduced, conflicts, tf.logical_or(census.checking_replicas > 0, tf.reduce_any(conflicts))
-
-
-def _stop_on(complaint: Any, reduced: list[Any]) -> Any:
-    """Fails the step, but only after all its collectives: another rank would wait for ever for one that is left out."""
-    stand_ins = [each.values for each, mine in zip(reduced, own(reduced), strict=True) if each is not mine]
-    if stand_ins:
-        tf.raw_ops.Assert(condition=True, data=stand_ins)  # TensorFlow would drop collectives whose results go unused
-    with tf.control_dependencies(tracing.tensors_in(reduced)):
-        return tf.cond(tf.equal(complaint, ""), lambda: True, lambda: tf.py_function(_raise, [complaint], tf.bool))
-
-
-def _raise(complaint: Any) -> None:
-    raise ValueError(complaint.numpy().decode())
 
 
 def _as_input(gradient: Any, source: Any) -> Any:
@@ -146,18 +148,3 @@ def _as_input(gradient: Any, source: Any) -> Any:
     if isinstance(gradient, tf.IndexedSlices) and gradient.dense_shape is None:  # needed if another rank's is dense
         return tf.IndexedSlices(gradient.values, gradient.indices, shape_of(tf_variable(source)))
     return gradient if isinstance(gradient, Missing | tf.IndexedSlices) else tf.convert_to_tensor(gradient)
-
-
-def _values(sources: list[Any]) -> list[Any]:
-    return [tf_variable(source).read_value() for source in sources if is_variable(source)]
-
-
-def _positions(groups: Any, sources: list[Any]) -> Groups:
-    """Groups are formed from all the sources, and so are the same whichever gradients a rank has."""
-    if groups is None:
-        return ()
-    if not isinstance(groups, list):
-        return tuple(tuple(group) for group in split_list(list(range(len(sources))), groups))
-    numbers = group_numbers(sources, groups)
-    members = (tuple(at for at, number in enumerate(numbers) if number == group) for group in range(len(groups)))
-    return tuple(filter(None, members))
