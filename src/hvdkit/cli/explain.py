@@ -13,8 +13,9 @@ from hvdkit.cli.output import show
 from hvdkit.errors import InputError
 
 if TYPE_CHECKING:
-    from hvdkit.diagnose.explain import Quote
+    from hvdkit.diagnose.explain import Explanation
     from hvdkit.diagnose.finding import Finding
+    from hvdkit.diagnose.job.explain_job import JobExplanation
     from hvdkit.diagnose.scan import Scan
 
 _UNPACKERS = {b"\x1f\x8b": "zcat", b"BZh9": "bzcat", b"\xfd7zXZ": "xzcat", b"\x28\xb5\x2f\xfd": "zstdcat"}
@@ -52,6 +53,7 @@ def explain(
 
 def _explain_logs(logs: list[Path], as_json: bool) -> int:
     from hvdkit.diagnose.explain import explain
+    from hvdkit.diagnose.facts import Facts, loaded_build
     from hvdkit.diagnose.scan import Scan
 
     scan, from_profiles = Scan(), []
@@ -65,8 +67,8 @@ def _explain_logs(logs: list[Path], as_json: bool) -> int:
                 _read(scan, log)
         except OSError as error:
             raise InputError(f"{log}: {error.strerror}") from error
-    found = explain(scan)
-    return _report([*found.findings, *from_profiles], found.first_error, as_json, "No known failure found.", {})
+    found = explain(scan, Facts(loaded=loaded_build()))
+    return _report([*found.findings, *from_profiles], found, as_json, "No known failure found.", {})
 
 
 def _explain_job(job_id: str, logs: list[Path], watch_seconds: int, site_file: Path | None, as_json: bool) -> int:
@@ -93,20 +95,27 @@ def _explain_job(job_id: str, logs: list[Path], watch_seconds: int, site_file: P
     found = explain_jobs(jobs, logs, watch_seconds)
     if not as_json:
         show(f"{as_text(found)}\n")
-    return _report(found.findings, found.first_error, as_json, if_no_findings(found), {"job": as_data(found)})
+    return _report(found.findings, found, as_json, if_no_findings(found), {"job": as_data(found)})
 
 
 def _report(
-    findings: "list[Finding]", first: "Quote | None", as_json: bool, if_none: str, extra: dict[str, object]
+    findings: "list[Finding]",
+    found: "Explanation | JobExplanation",
+    as_json: bool,
+    if_none: str,
+    extra: dict[str, object],
 ) -> int:
     from dataclasses import asdict
 
-    from hvdkit.cli.findings import report
+    from hvdkit.cli.findings import quoted, report
 
-    code = report(findings, as_json, if_none, {"first_error": first and asdict(first), **extra})
+    first, others = found.first_error, found.other_errors
     if first and not as_json:
-        place = f"{first.file}:{first.line}" if first.file else f"line {first.line}"
-        show(f"\nThe first error that hvdkit doesn't know is at {place}\n  | {first.text}")
+        show(quoted("The first error, whose cause hvdkit doesn't know:", first) + "\n" * bool(findings))
+    errors = {"first_error": first and asdict(first), "other_errors": [asdict(other) for other in others]}
+    code = report(findings, as_json, "" if first else if_none, errors | extra)
+    for other in [] if as_json else others:
+        show("\n" + quoted("Another error, which may matter:", other))
     return code
 
 

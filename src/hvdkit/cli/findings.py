@@ -3,13 +3,18 @@
 import dataclasses
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from typer import Exit
 
 from hvdkit.cli.output import say, show, show_json
 from hvdkit.diagnose.finding import Finding, has_fault
 from hvdkit.errors import HvdkitError, StepError
+
+if TYPE_CHECKING:
+    from hvdkit.diagnose.explain import Quote
+
+_WHOLE_WORDS: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
 
 
 def report(
@@ -31,26 +36,28 @@ def as_text(finding: Finding) -> str:
     return "\n".join(_lines(finding))
 
 
+def quoted(heading: str, error: "Quote") -> str:
+    return "\n".join([heading, f"  at {_place(error)}", *(f"  | {line}" for line in error.message.splitlines())])
+
+
 def _lines(finding: Finding) -> Iterator[str]:
     heading = f"{'consequence' if finding.follows else finding.severity} [{finding.kind}]: {finding.cause}"
-    yield textwrap.fill(heading, 100, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
-    if place := _place(finding):
-        yield f"  at {place}"
+    yield textwrap.fill(heading, 100, subsequent_indent="  ", **_WHOLE_WORDS)
+    if finding.line is not None:
+        yield f"  at {_place(finding)}" + f", {finding.count} times" * (finding.count > 1)
     yield from (f"  | {line}" for line in finding.evidence.splitlines())
+    if finding.seen:
+        yield textwrap.fill(finding.seen, 100, initial_indent="  Seen: ", subsequent_indent=" " * 8, **_WHOLE_WORDS)
     if finding.fix and not finding.follows:
         # Never wrapped, so that a command can be copied.
         yield "  Fix: " + "\n       ".join(finding.fix.splitlines())
 
 
-def _place(finding: Finding) -> str:
-    if finding.line is None:
-        return ""
-    parts = [f"{finding.file}:{finding.line}" if finding.file else f"line {finding.line}"]
-    if finding.ranks:
-        parts.append(f"{'rank' if finding.ranks.isdigit() else 'ranks'} {finding.ranks}")
-    if finding.count > 1:
-        parts.append(f"{finding.count} times")
-    return ", ".join(parts)
+def _place(found: "Finding | Quote") -> str:
+    place = f"{found.file}:{found.line}" if found.file else f"line {found.line}"
+    if found.ranks:
+        place += f", {'rank' if found.ranks.isdigit() else 'ranks'} {found.ranks}"
+    return place + f"{'' if found.ranks else ','} on {found.nodes}" * bool(found.nodes)
 
 
 def describe_error(error: HvdkitError | OSError) -> dict[str, object]:

@@ -1,7 +1,7 @@
-"""Fills in the placeholders of a row's cause and fix: names and numbers from the log, and commands."""
+"""Picks the lines of a row's fix that suit the log, and fills in names and numbers from it, and commands."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from hvdkit.diagnose.finding import rank_ranges
@@ -11,6 +11,7 @@ from hvdkit.journal import redact
 from hvdkit.text import whole_words
 
 PLACEHOLDER = re.compile(r"<([a-z-]+)(?: (--[^<>]+))?>")
+CONDITION = re.compile(r"<(on|if|unless|else) ?([^<>]*)>")
 _NAME_WIDTH = 100
 # Horovod lists each rank with its tensors, and adds "!" where it shuts the job down. Old releases list each tensor.
 _BY_RANK = re.compile(r"(?:^|\s)(?P<ranks>\d{1,6})!?: \[(?P<tensors>[^\]]*)")
@@ -25,8 +26,8 @@ class Advice:
     fix: str
 
 
-def advice_for(row: Row, evidence: Sequence[bytes]) -> Advice:
-    """`evidence` is the line that the row matched, and its details. With none, the advice is in general terms."""
+def advice_for(row: Row, evidence: Sequence[bytes], seen: Collection[str] = ()) -> Advice:
+    """`evidence` is the message that the row matched. With none, the advice is general, and has all its cases."""
 
     def replacement(placeholder: re.Match[str]) -> str:
         name, options = placeholder.groups("")
@@ -41,7 +42,32 @@ def advice_for(row: Row, evidence: Sequence[bytes]) -> Advice:
         value = known_failures().values[name]
         return _captured(value.match, evidence) or value.otherwise
 
-    return Advice(PLACEHOLDER.sub(replacement, row.cause), PLACEHOLDER.sub(replacement, row.fix).rstrip())
+    message = b"\n".join(evidence).decode(errors="ignore").lower()
+    fix = "\n".join(_lines_that_apply(row.fix, message, seen) if evidence else _all_cases(row.fix))
+    return Advice(PLACEHOLDER.sub(replacement, row.cause), PLACEHOLDER.sub(replacement, fix))
+
+
+def _cases(fix: str) -> Iterator[tuple[str, str, str]]:
+    for line in fix.splitlines():
+        condition = CONDITION.match(line)
+        yield (condition[1], condition[2], line[condition.end() :]) if condition else ("", "", line)
+
+
+def _lines_that_apply(fix: str, message: str, seen: Collection[str]) -> Iterator[str]:
+    has_a_case = False
+    for word, argument, line in _cases(fix):
+        is_said = word == "on" and any(words in message for words in argument.lower().split("|"))
+        has_a_case |= is_said
+        if {"": True, "on": is_said, "else": not has_a_case, "if": argument in seen, "unless": argument not in seen}[
+            word
+        ]:
+            yield line
+
+
+def _all_cases(fix: str) -> Iterator[str]:
+    for word, argument, line in _cases(fix):
+        if word != "if":
+            yield f"[{argument.partition('|')[0]}] {line}" if word == "on" else "[otherwise] " * (word == "else") + line
 
 
 def _captured(patterns: str, lines: Sequence[bytes]) -> str:

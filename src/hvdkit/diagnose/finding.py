@@ -23,6 +23,8 @@ class Finding:
     count: int = 1
     ranks: str = ""  # The ranks that reported it, such as "0-3,7".
     follows: bool = False  # Probably a consequence of the first finding.
+    nodes: str = ""  # Where those ranks ran, if the log says.
+    seen: str = ""  # What a look at the job, the build or the cluster showed.
 
 
 def has_fault(findings: Iterable[Finding]) -> bool:

@@ -22,7 +22,7 @@ _TYPOGRAPHY = {"\u2018": "'", "\u2019": "'", "\u00a0": " ", "\ufeff": "", "\u200
 
 # Open MPI and horovodrun put a tag before each write, wherever in a line that falls. So does Hydra, if asked.
 _TAG = r"\[(?:[\w@.-]{1,80},)?(?:mpirank:)?(\d{1,5})(?:,[a-z][\w.-]{0,80})?\] ?<std(out|err|diag)>:"
-_RAY = r"\((?:[\w.:]{1,80} )?pid=(\d{1,9})[^()\n]{0,80}\) "
+_RAY = r"\((?:[\w.:]{1,80} )?pid=(\d{1,9})(?:,[^()\n]{0,80})?\) "
 _HYDRA = r"\[(\d{1,5})\] "
 _INTERLEAVED_LINE = Pattern(
     rf"<std(?:out|err)>:.*<std(?:out|err)>:|^{_HYDRA}.*\S\[\d+\] |^\([\w.: ]*pid=.*\([\w.: ]*pid="
@@ -37,8 +37,15 @@ _NUMBER = r"(?: {0,4}|[a-z][a-z_.-]{0,40}\d[\w.-]{0,80} )(\d{1,5}): "
 _LABEL = re.compile(rf".{{0,80}}?{_TAG}|{_NUMBER}|\[(?:rank)?(\d{{1,5}})\](?::| )|.{{0,40}}?{_RAY}".encode())
 _REPORTED_BY_LAUNCHER = re.compile(
     rb"srun: error: \S+: tasks? (\d[\d,-]{0,200}):|process rank (\d+) with PID|: rank (\d+) (?:died|exited)"
+    rb"|Process name: +\[\[\d+,\d+\],(\d+)\]"
 )
 _FROM_SLURM = re.compile(rb"slurmstepd|\*\*\* (?:STEP|JOB) ")
+# From the labels of PALS, Open MPI 5 and Ray, the start of Open MPI's and NCCL's lines, and the launchers' reports.
+_NODE = re.compile(
+    rb"^([a-z][a-z_.-]{0,40}\d[\w.-]{0,80}) \d+: |,([a-z][\w.-]{0,80})\] ?<std|pid=\d+, ip=([\d.]+)"
+    rb"|\[([a-z][\w.-]{0,80}):\d+\]|\b([a-z][\w.-]{0,80}):\d+:\d+ \[\d+\]"
+    rb"|srun: error: ([\w.-]+): tasks? |with PID \d+ on node ([\w.-]+)"
+)
 _RANK_RANGE = re.compile(rb"\b(\d{1,5})(?:-(\d{1,5}))?\b")
 
 
@@ -64,6 +71,12 @@ def ranks_concerned(rank: int | None, text: bytes) -> Iterator[int]:
     elif reported := _REPORTED_BY_LAUNCHER.search(text):
         for first, last in _RANK_RANGE.findall(b"".join(reported.groups(b""))):
             yield from range(int(first), int(last or first) + 1)
+
+
+def node_named(line: bytes) -> str:
+    """The node on which the line was written, or on which the ranks ran that a launcher reports on in it."""
+    named = _NODE.search(line, 0, 200)
+    return b"".join(named.groups(b"")).decode() if named else ""
 
 
 def _split_into_blocks(file: BinaryIO) -> Iterator[Block]:

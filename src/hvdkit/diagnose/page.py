@@ -1,7 +1,6 @@
 """Writes docs/troubleshooting.md from the table of known failures."""
 
 import textwrap
-from collections import defaultdict
 from collections.abc import Iterator
 
 from hvdkit.diagnose.advice import advice_for
@@ -13,31 +12,21 @@ _HEAD = """<!-- Written by scripts/make-troubleshooting from src/hvdkit/diagnose
 
 [`hvdkit explain LOG`](diagnose.md#a-log) finds these failures in a log, in many more wordings than the ones quoted, and
 [`hvdkit doctor`](diagnose.md#an-installation) examines an installed Horovod. If you read a log yourself, start from its
-first error: "Horovod has been shut down" and the launcher's closing messages are only consequences."""
+first error: "Horovod has been shut down" and the launcher's closing messages are only consequences.
+A fix's line that begins with words in brackets is for a message that has those words."""
 
 
 def troubleshooting() -> str:
     table = known_failures()
-    index = [f"| [{kind}](#{kind}) | {meaning} |" for kind, meaning in table.kinds.items()]
-    parts = [_HEAD, "\n".join(["| Kind | Meaning |", "|---|---|", *index])]
-    for kind in table.kinds:
-        alike: dict[tuple[str, str], list[Row]] = defaultdict(list)
-        for row in table.rows:
-            if row.kind == kind:
-                alike[row.cause, row.fix].append(row)
-        parts += [f"## {kind}", *(part for rows in alike.values() for part in _entry(rows))]
+    parts = [_HEAD]
+    for kind, meaning in table.kinds.items():
+        entries = ["\n".join(_entry(row)) for row in table.rows if row.kind == kind and row.example]
+        parts += [f"## {kind}", meaning, "```text\n" + "\n\n".join(entries) + "\n```"]
     return "\n\n".join(parts)
 
 
-def _entry(rows: list[Row]) -> Iterator[str]:
-    first = rows[0]
-    yield f"### {first.id.replace('-', ' ')}"
-    advice = advice_for(first, [])
-    yield textwrap.fill(advice.cause, 120, break_on_hyphens=False)
-    yield _block("\n\n".join(row.example.rstrip() for row in rows))
-    yield "Fix:"
-    yield _block(advice.fix)
-
-
-def _block(text: str) -> str:
-    return f"```text\n{text}\n```"
+def _entry(row: Row) -> Iterator[str]:
+    advice = advice_for(row, [])
+    yield from (f"| {line.strip()}" for line in row.example.splitlines())
+    yield from textwrap.wrap(advice.cause, 120, break_on_hyphens=False)
+    yield "Fix: " + advice.fix.replace("\n", "\n     ")

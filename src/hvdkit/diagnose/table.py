@@ -12,7 +12,9 @@ from hvdkit.diagnose.finding import Severity
 
 FOLDER = Path(__file__).parent / "failures"
 
-Role = Literal["cause", "symptom", "suspect", "crash", "aftermath", "harmless", "noise", "unknown"]
+Role = Literal["cause", "symptom", "suspect", "crash", "aftermath", "harmless", "noise", "exception", "error", "logged"]
+QUOTED: tuple[Role, ...] = ("exception", "error", "logged")  # forms of error with no cause of their own
+LONE_RANKS = "lone-ranks"  # the row whose lines lone_ranks.py judges
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,19 +32,19 @@ class Mark:
 class Row:
     id: str
     match: str
-    example: str
+    example: str = ""
     role: Role = "cause"
     kind: str = ""
     severity: Severity = "error"
     cause: str = ""
     fix: str = ""
     after: str = ""
-    not_after: str = ""
+    not_after: list[str] = field(default_factory=list)
     if_seen: list[str] = field(default_factory=list)
     unless_seen: list[str] = field(default_factory=list)
     outranks: list[str] = field(default_factory=list)
     details: str = ""
-    repeats: bool = False
+    look: str = ""
 
     def holds(self, seen: Collection[str]) -> bool:
         """Whether `if_seen` and `unless_seen` are met, given the ids of all rows and marks found in the logs."""
@@ -73,10 +75,18 @@ def any_of(lines: str) -> str:
 
 @functools.cache
 def known_failures() -> Table:
-    rows = [Row(id=name, **row) for path in sorted(FOLDER.glob("[0-9]*.yml")) for name, row in _read(path).items()]
+    cells = {name: row for path in sorted(FOLDER.glob("[0-9]*.yml")) for name, row in _read(path).items()}
+    rows = [_row(name, row, cells.get(row.pop("like", ""), {})) for name, row in cells.items()]
     marks = [Mark(id=name, **mark) for name, mark in _read(FOLDER / "marks.yml").items()]
     values = {name: Value(**value) for name, value in _read(FOLDER / "values.yml").items()}
     return Table(_read(FOLDER / "kinds.yml"), marks, rows, values)
+
+
+def _row(name: str, cells: dict[str, Any], like: dict[str, Any]) -> Row:
+    taken: dict[str, Any] = {column: like[column] for column in ("kind", "cause", "fix", "look") if column in like}
+    if cells.get("role") == "harmless":
+        taken |= {"kind": "harmless", "severity": "note"}
+    return Row(id=name, **taken | cells)
 
 
 def _read(path: Path) -> Any:

@@ -435,6 +435,5 @@ libfabric-fails-with-no-launcher:
 
 nccl-takes-a-simpler-path:
   kind: null
-  first_error: 1
   log: |
     n1:4:45 [0] graph/search.cc:765 NCCL WARN Could not find a path for pattern 4, falling back to simple order

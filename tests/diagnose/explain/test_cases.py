@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 CASES = yaml.load((Path(__file__).parent / "cases.yml").read_bytes(), yaml.CSafeLoader)
+WORDINGS = yaml.load((Path(__file__).parent / "wordings.yml").read_bytes(), yaml.CSafeLoader)
 LABELLED = re.compile(r"<std(out|err)>:|^ *\d+: |^\[\d+\] |pid=", re.MULTILINE)
 
 
@@ -69,6 +70,14 @@ def test_the_first_finding_has_the_cure(name, explained):
     assert CASES[name]["cure"] in explained(CASES[name]["log"]).findings[0].fix
 
 
+@pytest.mark.parametrize("kind", WORDINGS)
+def test_each_wording_has_its_kind_and_a_fix(kind, explained):
+    for log in WORDINGS[kind]:
+        found = explained(log)
+        assert (root(found) or ("quoted" if found.first_error else "nothing")) == kind, log
+        assert all(finding.fix for finding in found.findings), log
+
+
 def test_a_kill_comes_before_the_complaints_of_those_that_it_left(explained):
     log = "[1,0]<stderr>:Horovod has been shut down.\nprocess rank 3 with PID 0 on node n1 exited on signal 9 (Killed)."
     assert explained(log).findings[0].line == 2
@@ -78,11 +87,3 @@ def test_pickling_is_blamed_only_where_something_was_pickled(explained):
     log = "[1,0]<stderr>:ModuleNotFoundError: No module named 'albumentations'\n"
     assert "pickle" not in explained(log).findings[0].cause
     assert "pickle" in explained(f"[1,0]<stderr>:  cloudpickle.loads(text)\n{log}").findings[0].cause
-
-
-@pytest.mark.parametrize(
-    "log", ["rank=0 size=1\n" * 2, "Horovod size: 1, rank: 0\n" * 2, "rank 0 of 1 on n1\nrank 0 of 1 on n2\n"]
-)
-def test_two_ranks_that_are_each_alone_were_started_by_the_wrong_launcher(log, explained):
-    assert root(explained(log)) == "launcher-mismatch"
-    assert root(explained(log.splitlines()[0])) is None

@@ -31,7 +31,7 @@ def test_a_note_is_no_fault():
 
 def test_an_unknown_failure_shows_its_first_error():
     shown = hvdkit("explain", "-", input="step 1\nKeyError: 'label'\nValueError: later\n").stdout
-    assert shown.startswith("No known failure found.") and shown.endswith("at line 2\n  | KeyError: 'label'\n")
+    assert shown.startswith("The first error") and shown.endswith("at line 2\n  | KeyError: 'label'\n")
 
 
 def test_logs_that_cannot_be_read_are_refused(tmp_path):

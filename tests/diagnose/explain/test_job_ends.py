@@ -51,7 +51,7 @@ def test_a_kill_that_came_first_is_still_a_lack_of_memory():
 
 def test_a_requeue_does_not_hide_the_next_attempts_error():
     first, note = explain_text(ended("DUE TO JOB REQUEUE ") + CAUGHT_EARLIER + "srun: error: n1: task 0: Exited with")
-    assert (first.evidence, note.severity) == ("OSError: retrying the download", "note")
+    assert (first.evidence.splitlines()[-1], note.severity) == ("OSError: retrying the download", "note")
 
 
 def test_a_job_that_real_slurm_cancels(cluster, scratch):

@@ -42,7 +42,8 @@ def test_an_exception_is_quoted_from_the_rank_whose_traceback_it_ends(explained)
 [1,1]<stderr>:{SHUT_DOWN}
 """
     (found,) = explained(log).findings
-    assert (found.kind, found.evidence, found.ranks) == ("rank-died", "KeyError: 'label'", "2")
+    assert (found.kind, found.ranks) == ("rank-died", "2")
+    assert found.evidence == """  File "train.py", line 40, in load\nKeyError: 'label\'"""
 
 
 @pytest.mark.parametrize(

@@ -7,44 +7,44 @@ from typing import get_args
 import pytest
 
 from hvdkit.diagnose.advice import advice_for
+from hvdkit.diagnose.looks import LOOKS
 from hvdkit.diagnose.page import troubleshooting
 from hvdkit.diagnose.patterns import Pattern
 from hvdkit.diagnose.scan import Scan
-from hvdkit.diagnose.table import FOLDER, Role, known_failures
+from hvdkit.diagnose.table import FOLDER, QUOTED, Role, known_failures
 from support.commands import ROOT
 
 TABLE = known_failures()
 
 
-@pytest.mark.parametrize("row", TABLE.rows, ids=lambda row: row.id)
+@pytest.mark.parametrize("row", [row for row in TABLE.rows if row.example], ids=lambda row: row.id)
 def test_each_row_explains_its_own_example(row, explained):
     scan = Scan()
     scan.read(io.BytesIO(row.example.encode()))
-    assert row in scan.results()
-    found = explained(row.example)
-    if row.kind:
-        assert (found.findings[0].kind, found.findings[0].line) == (row.kind, scan.results()[row].place[1])
-        assert not re.search(r"\bNAME\b", found.findings[0].cause)
-    else:
-        assert scan.results()[row].place[1] not in [finding.line for finding in found.findings]
-        assert not found.findings or row.after
-        assert bool(found.first_error) == (row.role == "unknown")
+    own = next(found for found in scan.results() if found.row is row)
+    first = explained(row.example).findings[0]
+    assert (first.kind, first.line) == (row.kind, own.place[1])
+    assert first.fix and not re.search(r"\bNAME\b", first.cause)
 
 
-def test_rows_are_complete():
+def test_rows_are_complete_and_no_two_spell_out_the_same_advice():
     for row in TABLE.rows:
         assert row.role in get_args(Role)
-        assert all([row.kind, row.cause, row.fix]) == (row.role not in ("noise", "unknown")), row.id
-        assert (row.severity == "note") == (row.role == "harmless") == (row.kind == "harmless"), row.id
+        assert all([row.kind, row.cause, row.fix]) == (row.role not in ("noise", *QUOTED)), row.id
+    with_examples = [(row.cause, row.fix) for row in TABLE.rows if row.example]
+    assert sorted(with_examples) == sorted({(row.cause, row.fix) for row in TABLE.rows if row.fix})
     assert {row.kind for row in TABLE.rows} - {""} == set(TABLE.kinds)
+    assert {row.look for row in TABLE.rows} - {""} == set(LOOKS)
 
 
 def test_names_are_unique_defined_and_used():
     files = [path for path in FOLDER.glob("*.yml") if path.stem not in ("kinds", "values")]
     names = [name for path in files for name in re.findall(r"(?m)^([\w-]+):$", path.read_text())]
     assert len(names) == len(set(names))
-    opened = {name for row in TABLE.rows for name in (row.after, row.not_after) if name}
+    opened = {name for row in TABLE.rows for name in (row.after, *row.not_after) if name}
     seen = {name for row in TABLE.rows for name in row.if_seen + row.unless_seen}
+    seen |= {name for row in TABLE.rows for name in re.findall(r"<(?:if|unless) ([\w-]+)>", row.fix)}
+    seen |= {"setting", "launched-many"}  # the code asks for these
     assert opened <= {mark.id for mark in TABLE.marks if mark.reach}
     assert {mark.id for mark in TABLE.marks} <= opened | seen <= set(names)
     roles = {row.id: row.role for row in TABLE.rows}

@@ -174,7 +174,7 @@ def test_what_follows_a_step_that_ended_long_before_the_job_is_read(explain):
     [
         ("failed", "walltime 3621 exceeded limit 3600", "reached its time limit"),
         ("failed", "mem 5gb exceeded limit 4gb", "more memory than the job has"),
-        ("cancelled", "ncpus 15.8 exceeded limit 4 (sum)", "more cores busy than it had asked for"),
+        ("cancelled", "ncpus 15.8 exceeded limit 4 (sum)", "for the reason that this line gives"),
     ],
 )
 def test_pbs_may_name_the_limit_only_in_the_output(explain, state, limit, words):

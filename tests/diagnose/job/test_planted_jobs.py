@@ -46,6 +46,7 @@ def test_an_exception_on_one_rank(train):
     answer = job.explain()
     assert kinds(answer) == ["rank-died"]
     assert "KeyError: 'label'" in answer["findings"][0]["evidence"]
+    assert 'train.py", line' in answer["findings"][0]["evidence"]
 
 
 @on_every_scheduler

@@ -10,32 +10,25 @@ building:
     -- Could NOT find |-- The CXX compiler identification|CMake Error|/pip-(?:install|req-build|build)-\S*/setup.py
     Getting requirements to build|python setup.py egg_info|build_meta.py|==> Compiling|horovod\S*/setup.py
     Installing build dependencies|pip-build-env-|/builds-v\d/
-  until: |
-    Successfully installed (?:.* )?horovod|\+ horovod==|==> Auditing
+  until: Successfully installed (?:.* )?horovod|\+ horovod==|==> Auditing
   reach: 100000
   any_rank: true
 
 isolated:
-  match: |
-    Installing build dependencies|pip-build-env-|/builds-v\d/|Building wheel for horovod \((?:pyproject|PEP 517)
+  match: Installing build dependencies|pip-build-env-|/builds-v\d/|Building wheel for horovod \((?:pyproject|PEP 517)
 
 built:
-  match: |
-    Successfully (?:built|installed) (?:.* )?horovod|Created wheel for horovod|Built horovod
+  match: Successfully (?:built|installed) (?:.* )?horovod|Created wheel for horovod|Built horovod
 
 # Old releases find their flags by compiling test programs, most of which are meant to fail.
 test-compile:
-  match: |
-    -c \S*test_compile/
-  until: |
-    building '\S+' extension|-c horovod/
+  match: -c \S*test_compile/
+  until: building '\S+' extension|-c horovod/
   reach: 60
 
 check-build:
-  match: |
-    Checking whether extension \w+ was built
-  until: |
-    Extension \w+ was (?:NOT )?built
+  match: Checking whether extension \w+ was built
+  until: Extension \w+ was (?:NOT )?built
   reach: 60
 
 # Several processes were started. Any line with a rank's label counts as this too.
@@ -45,38 +38,12 @@ launched:
     pyspark|org\.apache\.spark|horovod[./](?:spark|ray|runner|run)[./]|ray::|ray\.exceptions|cloudpickle|HorovodRunner
 
 pickled:
-  match: |
-    pyspark|org\.apache\.spark|horovod[./](?:spark|ray)[./]|run_task\.py|ray::|ray\.exceptions|pickle|HorovodRunner
+  match: pyspark|org\.apache\.spark|horovod[./](?:spark|ray)[./]|run_task\.py|ray::|ray\.exceptions|pickle|HorovodRunner
 
 launched-many:
-  match: |
-    \b(?:srun|mpirun|mpiexec|horovodrun|jsrun|aprun)\b.* (?:-np?|--ntasks|--num-proc)[ =]?(?:[2-9]|[1-9]\d+)\b
-  until: |
-    \b(?:srun|mpirun|mpiexec|horovodrun|jsrun|aprun)\b.* -|\+ python
+  match: \b(?:srun|mpirun|mpiexec|horovodrun|jsrun|aprun)\b.* (?:-np?|--ntasks|--num-proc)[ =]?(?:[2-9]|[1-9]\d+)\b
+  until: \b(?:srun|mpirun|mpiexec|horovodrun|jsrun|aprun)\b.* -|\+ python
   reach: 5000
-  any_rank: true
-
-lone-run-under-way:
-  match: |
-    Devices: +\['horovod/[cg]pu:0'\]|Number of [CG]PUs: 1\s*$
-  until: |
-    total im(?:ages|g)/sec|Traceback|Error|\+ \w
-  reach: 60
-  any_rank: true
-
-lone-rank:
-  match: |
-    \b(?:rank|proc|process)[ :=#]*0 ?(?:of|out of|/) ?1(?:[\s,;)\]]|$)
-    \b(?:horovod|hvd|world)[ ._]?size(?:\(\))? *(?:is|=|:) *1\s*$
-    \brank(?:\(\))?[ :=]*0[,;/| ]+(?:world.?|hvd.)?size(?:\(\))?[ :=]*1\s*$|\bsize(?:\(\))?[ :=]*1[,;| ]+rank(?:\(\))?[ :=]*0\s*$
-  reach: 1
-  any_rank: true
-
-lone-program:
-  match: |
-    invalid for 1 process|(?:requires|needs) (?:exactly|at least) (?:two|2) (?:MPI )?(?:processes|ranks|tasks)
-    \b(?:rank|process|task) 0 (?:out )?of 1 (?:processors|processes|ranks|tasks)\b|world, I am 0 of 1\b
-  reach: 2
   any_rank: true
 
 several-ranks:
@@ -86,55 +53,42 @@ several-ranks:
     \b(?:horovod|hvd|world)[ ._]?size(?:\(\))? *(?:is|=|:) *(?:[2-9]|1\d)
 
 traceback:
-  match: |
-    Traceback \(most recent call last\)|File "[^"]*", line \d+
+  match: Traceback \(most recent call last\)|File "[^"]*", line \d+
   reach: 100
 
 exception-ignored:
-  match: |
-    Exception ignored (?:in|on|while)|Error in atexit|Error in sys.excepthook
+  match: Exception ignored (?:in|on|while)|Error in atexit|Error in sys.excepthook
   reach: 12
 
 # These two are open while a traceback's innermost frame, as Python or a notebook writes it, is in that code.
 in-estimator:
-  match: |
-    (?:horovod/spark/(?:torch|keras|lightning|common|data_loaders)|petastorm)/[\w/]+\.py(?:", line|:\d+, in| in \S+\()
-  until: |
-    \.py(?:", line|:\d+, in| in \S+\()|Traceback \(most
+  match: (?:horovod/spark/(?:torch|keras|lightning|common|data_loaders)|petastorm)/[\w/]+\.py(?:", line|:\d+, in| in \S+\()
+  until: \.py(?:", line|:\d+, in| in \S+\()|Traceback \(most
   reach: 200
 
 in-horovod-binding:
-  match: |
-    horovod/(?:tensorflow|torch)/[\w/]+\.py(?:", line|:\d+, in| in \S+\()
-  until: |
-    \.py(?:", line|:\d+, in| in \S+\()|Traceback \(most
+  match: horovod/(?:tensorflow|torch)/[\w/]+\.py(?:", line|:\d+, in| in \S+\()
+  until: \.py(?:", line|:\d+, in| in \S+\()|Traceback \(most
   reach: 200
 
 # These three stay open until the next traceback.
 in-horovod-keras:
-  match: |
-    horovod/(?:_keras|keras|tensorflow)/[\w/]+\.py(?:", line|:\d+, in| in \S+\()
-  until: |
-    Traceback \(most
+  match: horovod/(?:_keras|keras|tensorflow)/[\w/]+\.py(?:", line|:\d+, in| in \S+\()
+  until: Traceback \(most
   reach: 200
 
 in-benchmark:
-  match: |
-    File "[^"]*(?:tf_cnn_benchmarks|benchmark_cnn)
-  until: |
-    Traceback \(most
+  match: File "[^"]*(?:tf_cnn_benchmarks|benchmark_cnn)
+  until: Traceback \(most
   reach: 200
 
 in-horovod-network:
-  match: |
-    File "[^"]*horovod/(?:run|runner|spark|ray)/\S*(?:network|http_client|_service)\.py
-  until: |
-    Traceback \(most
+  match: File "[^"]*horovod/(?:run|runner|spark|ray)/\S*(?:network|http_client|_service)\.py
+  until: Traceback \(most
   reach: 100
 
 picking-gpu:
-  match: |
-    gpus?\w*\[hvd\.local_rank\(\)\]
+  match: gpus?\w*\[hvd\.local_rank\(\)\]
   reach: 20
 
 keras-3:
@@ -143,24 +97,19 @@ keras-3:
     python3\.1[2-9]/site-packages/(?:keras|horovod)
 
 calls-variables:
-  match: |
-    \w\.variables\(\)
+  match: \w\.variables\(\)
 
 benchmark:
-  match: |
-    tf_cnn_benchmarks|benchmark_cnn|v/tower_0/|SingleSess:
+  match: 'tf_cnn_benchmarks|benchmark_cnn|v/tower_0/|SingleSess:'
 
 no-tensorflow:
-  match: |
-    -- Could NOT find Tensorflow
+  match: -- Could NOT find Tensorflow
 
 a-framework:
-  match: |
-    -- Found (?:Tensorflow|Pytorch|Mxnet)
+  match: -- Found (?:Tensorflow|Pytorch|Mxnet)
 
 mpi-frames:
-  match: |
-    mca_(?:btl|pml|coll)_\w+\.so|libmpi\w*\.so|libuc[pt]\.so|libpami\.so|opal_convertor|ompi_(?:op|coll)_|MPIDI?_|MPIR_
+  match: mca_(?:btl|pml|coll)_\w+\.so|libmpi\w*\.so|libuc[pt]\.so|libpami\.so|opal_convertor|ompi_(?:op|coll)_|MPIDI?_|MPIR_
 
 gpu-wanted:
   match: |
@@ -168,27 +117,56 @@ gpu-wanted:
     Could not satisfy explicit device specification|No GPUs? (?:found|available|detected)
 
 step-created:
-  match: |
-    srun: (?:Job )?step created
+  match: 'srun: (?:Job )?step created'
 
-nccl-uses-sockets:
+nccl-chose-a-network:
+  match: NCCL INFO Using network (?:Socket|IB)
+
+nccl-uses-cards:
+  match: 'NCCL INFO (?:Using network IB|NET/IB ?: Using \[)'
+
+nccl-debug:
+  match: NCCL INFO (?:Bootstrap|NET/|Using network|Channel 00|\S+:\d+ -> )|NCCL WARN|NCCL version \d+\.\d+\.\d+\+
+
+fault-handler:
+  match: (?:Current thread|Thread) 0x\w+ .*\(most recent call first\)
+
+mpi-without-driver:
+  match: library attempted to open the following supporting CUDA libraries
+
+gloo-error:
+  match: gloo::IoException|HorovodInternalError:\s*$
+
+cmake-no-lists:
+  match: does not contain a CMakeLists.txt
+
+make-failed:
+  match: 'make(?:\[\d\])?: \*\*\* .*Error|ninja: build stopped'
+
+efa-fork:
+  match: Libfabric EFA provider is operating in a condition
+
+banner:
+  match: '-{74}\s*$'
+  reach: 2
+
+# These lines are kept for the looks.
+setting:
   match: |
-    NCCL INFO Using network (?:Socket|IB)
+    ^#SBATCH |^(?:\++ |\$ )?(?:export \w+=|module (?:load|use) |(?:\.|source) \S+/activate)
+    ^(?:\++ |\$ )?(?:\S*/)?(?:srun|mpirun|mpiexec|horovodrun) (?:-|\S*python)|NCCL_\w+ set by environment to|NCCL INFO Using network
 
 # The scheduler has begun to signal the ranks. The job may go on, with another step or after a requeue.
 being-stopped:
-  match: |
-    \*\*\* (?:JOB|STEP) \S+ (?:ON \S+ )?CANCELLED AT|PBS: job killed|srun: (?:Job step aborted|forcing job termination|Force Terminated)
+  match: '\*\*\* (?:JOB|STEP) \S+ (?:ON \S+ )?CANCELLED AT|PBS: job killed|srun: (?:Job step aborted|forcing job termination|Force Terminated)'
   reach: 200
   any_rank: true
 
 # The job has ended for good.
 job-ended:
-  match: |
-    \*\*\* JOB \S+ ON \S+ CANCELLED AT \S+ (?:\*\*\*|DUE to SIGNAL)|CANCELLED AT \S+ DUE TO TIME LIMIT|PBS: job killed: walltime
+  match: '\*\*\* JOB \S+ ON \S+ CANCELLED AT \S+ (?:\*\*\*|DUE to SIGNAL)|CANCELLED AT \S+ DUE TO TIME LIMIT|PBS: job killed: walltime'
   reach: 100000
   any_rank: true
 
 loader-worker:
-  match: |
-    in DataLoader worker process|DataLoader worker \(pid
+  match: in DataLoader worker process|DataLoader worker \(pid

@@ -5,7 +5,7 @@
 device:
   match: |
     \b((?:mlx[45]|hfi1|bnxt_re|irdma|qib|efa|rdmap|cxi)\w*\d)\b
-  otherwise: mlx5_0
+  otherwise: CARD
 
 host:
   match: |

@@ -4,15 +4,16 @@ import getpass
 import logging
 import os
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hvdkit.diagnose.explain import Quote, explain_text
+from hvdkit.diagnose.explain import Explanation, Quote, explain_text
+from hvdkit.diagnose.facts import Facts, loaded_build
 from hvdkit.diagnose.finding import Finding, has_fault, worst_first
 from hvdkit.diagnose.job import ending
 from hvdkit.diagnose.job.attempts import earlier_attempts
 from hvdkit.diagnose.job.ending import why_pending
-from hvdkit.diagnose.job.output import InOutput, Output, explain_parts, read_output, with_nodes_from
+from hvdkit.diagnose.job.output import Output, explain_parts, read_output, with_nodes_from
 from hvdkit.diagnose.job.slowness import explain_profile
 from hvdkit.diagnose.job.stall import Progress, judge
 from hvdkit.diagnose.job.unread_output import as_the_owner, missing_output, reused_files, reused_output
@@ -32,6 +33,7 @@ class JobExplanation:
     findings: list[Finding]
     first_error: Quote | None = None
     makes_progress: bool | None = None  # for a running job
+    other_errors: list[Quote] = field(default_factory=list)
 
 
 def explain_jobs(jobs: list[JobRecord], logs: list[Path], watch_seconds: float) -> JobExplanation:
@@ -55,7 +57,7 @@ def explain_job(job: JobRecord, watch_seconds: float, trust_files: bool = False)
     job = replace(
         job, last=with_nodes_from(output.last, scheduler_named(job.scheduler).with_failed_nodes(job, job.last))
     )
-    in_output = explain_parts(output.last)
+    in_output = explain_parts(output.last, Facts(job, loaded_build()))
     makes_progress = None
     if is_pending:
         findings = [why_pending(job)]
@@ -68,7 +70,8 @@ def explain_job(job: JobRecord, watch_seconds: float, trust_files: bool = False)
     findings += [*missing_output(job, output), *reused_output(job, reused)]
     # An error that hvdkit doesn't know may well be harmless in a job that has gone on.
     has_gone_on = makes_progress or not has_fault(findings)
-    return JobExplanation(job, worst_first(findings), None if has_gone_on else in_output.first_error, makes_progress)
+    first, others = (None, []) if has_gone_on else (in_output.first_error, in_output.other_errors)
+    return JobExplanation(job, worst_first(findings), first, makes_progress, others)
 
 
 def _while_active(job: JobRecord, watch_seconds: float) -> Progress:
@@ -103,7 +106,7 @@ def _running(verdict: Progress, in_output: list[Finding]) -> list[Finding]:
     return [*causes, *verdict.findings, *(replace(each, follows=True) for each in warnings), *rest]
 
 
-def _finished(job: JobRecord, output: Output, explained: InOutput) -> list[Finding]:
+def _finished(job: JobRecord, output: Output, explained: Explanation) -> list[Finding]:
     in_output = explained.findings
     last_words = next((part.last_words for part in output.last if part.last_words), "")
     by_scheduler = ending.ended_by_scheduler(job, job.last, last_words)
@@ -124,7 +127,7 @@ def _finished(job: JobRecord, output: Output, explained: InOutput) -> list[Findi
     return in_output
 
 
-def _shows_only_a_kill(explained: InOutput) -> bool:
+def _shows_only_a_kill(explained: Explanation) -> bool:
     """The launcher also kills the other ranks after one has failed or aborted, and then that is the cause."""
     return explained.shows_only_aftermath and not any("abort" in each.evidence.lower() for each in explained.findings)
 

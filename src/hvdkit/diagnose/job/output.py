@@ -11,7 +11,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from hvdkit.diagnose.explain import Explanation, explain
+from hvdkit.diagnose.explain import Explanation, Quote, explain
+from hvdkit.diagnose.facts import Facts
 from hvdkit.diagnose.scan import Scan
 from hvdkit.site.schedulers.job_record import Attempt, JobRecord, State
 
@@ -78,11 +79,6 @@ class Output:
     unreadable: dict[Path, OSError] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class InOutput(Explanation):
-    shows_only_aftermath: bool  # ranks have lost a peer or were stopped, and none has a failure of its own
-
-
 def read_output(paths: list[Path], job: JobRecord) -> Output:
     output, last_state = Output(), job.last.state
     for path in paths:
@@ -118,21 +114,20 @@ def with_nodes_from(parts: list[Part], attempt: Attempt) -> Attempt:
     return replace(attempt, failed_nodes=attempt.failed_nodes or named)
 
 
-def explain_parts(parts: list[Part]) -> InOutput:
+def explain_parts(parts: list[Part], facts: Facts | None = None) -> Explanation:
     scan = Scan()
     for part in parts:
         with part.path.open("rb") as file:
             scan.read(cast(BinaryIO, _Slice(file, part.start, part.end)), str(part.path))
-    found = explain(scan)
+    found = explain(scan, facts)
     offsets = {str(part.path): part.lines_before for part in parts}
     findings = [replace(each, line=(each.line or 0) + offsets[str(each.file)]) for each in found.findings]
-    first = found.first_error
-    roles = {row.role for row in scan.results() if row.severity == "error"}
-    return InOutput(
-        findings,
-        first and replace(first, line=first.line + offsets[str(first.file)]),
-        shows_only_aftermath=roles.isdisjoint({"cause", "symptom", "suspect", "crash"}),
-    )
+
+    def in_the_file(quote: Quote) -> Quote:
+        return replace(quote, line=quote.line + offsets[str(quote.file)])
+
+    first, others = found.first_error and in_the_file(found.first_error), list(map(in_the_file, found.other_errors))
+    return replace(found, findings=findings, first_error=first, other_errors=others)
 
 
 def _parts(path: Path) -> list[Part]:

@@ -83,6 +83,18 @@ class JobRecord:
 
 
 @dataclass(frozen=True)
+class JobRequest:
+    """What a job was given, in all. `script` is empty and `tasks` 0 where the scheduler no longer tells."""
+
+    script: str
+    partition: str
+    nodes: int
+    tasks: int
+    cpus: int
+    gpus: int
+
+
+@dataclass(frozen=True)
 class ActiveJob:
     """One that is queued or running."""
 

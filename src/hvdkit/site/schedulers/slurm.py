@@ -21,6 +21,7 @@ from hvdkit.site.schedulers.job_record import (
     ActiveJobs,
     Attempt,
     JobRecord,
+    JobRequest,
     scheduler_answer,
     scheduler_command,
     timestamp,
@@ -29,6 +30,7 @@ from hvdkit.site.schedulers.job_record import (
 from hvdkit.site.schedulers.scheduler import CommandFor, Scheduler
 from hvdkit.site.schedulers.slurm_job import slurm_jobs
 from hvdkit.site.schedulers.slurm_partitions import survey_slurm
+from hvdkit.site.schedulers.slurm_request import slurm_request
 from hvdkit.site.schedulers.survey import Availability, NodeState, Survey
 
 _LIBRARY_FOLDERS = ("lib64", "lib", "lib/*-linux-gnu", "lib64/slurm*", "lib/slurm*")
@@ -124,6 +126,13 @@ class Slurm(Scheduler):
 
     def read_jobs(self, job_id: str) -> list[JobRecord]:
         return slurm_jobs(job_id)
+
+    def request_of(self, job: JobRecord) -> JobRequest | None:
+        return slurm_request(job)
+
+    def default_pmi(self) -> str:
+        named = re.search(r"(?m)^MpiDefault *= *(\w+)", capture(["scontrol", "show", "config"], timeout=20).stdout)
+        return named[1] if named else "none"
 
     def with_failed_nodes(self, job: JobRecord, attempt: Attempt) -> Attempt:
         """Slurm records them with the job only from 23.02 on, so look for a node that went down just then."""
