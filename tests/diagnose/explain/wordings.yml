@@ -1,6 +1,7 @@
 # Other wordings than the table's examples, under the kind of their first finding. Those under `quoted` are only
 # quoted, and those under `nothing` raise nothing.
 api-misuse:
+  - "ValueError: Both DistributedDataParallel and Horovod's DistributedOptimizer would reduce 'fc.bias'."
   - "RuntimeError: Horovod's back end found mismatched collectives in the default group: rank 0 called barrier"
   - "RuntimeError: Caught RuntimeError in DataLoader worker process 0.\nRuntimeError: CUDA error: initialization error"
   - "ValueError: Horovod has not been initialized; use hvd.init()."

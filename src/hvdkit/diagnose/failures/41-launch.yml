@@ -161,7 +161,7 @@ torch-without-its-launcher:
   cause: The script starts torch.distributed, which needs <name>. A bare srun or mpirun doesn't set it.
   fix: |
     Have the job's script written for you, which sets it on every rank: hvdkit job --nodes 2 -- python train.py
-    A torchrun of your own on each node trains a separate copy there, unless it gets --nnodes and one --rdzv-endpoint.
+    Don't put torchrun behind srun yourself: without --nnodes and one --rdzv-endpoint, each node trains its own copy.
   example: "ValueError: Error initializing torch.distributed using env:// rendezvous: environment variable RANK expected, but not set"
 
 wrong-pmi:
@@ -189,6 +189,16 @@ wrong-pmi:
     <on direct launched|plugin name>For PMIx, both Open MPI and Slurm must be built --with-pmix.
     Or use the mpirun of the MPI that Horovod was built with. To test a choice: hvdkit doctor --launcher 'srun --mpi=pmix'
   example: The application appears to have been direct launched using "srun",
+
+trains-alone:
+  kind: launcher-mismatch
+  match: 'Horovod: rank \d+ of \d+ on \S+ trains alone'
+  cause: These ranks never joined the others, so each trained a model of its own, and the job may still exit 0.
+  fix: |
+    Call hvd.init() or torch.distributed.init_process_group(). Give Lightning's Trainer num_nodes and devices.
+    Give torchrun to `hvdkit job` itself, not inside a shell script. Without a usable GPU: export ACCELERATE_USE_CPU=true
+    If the ranks are meant to be independent: export HOROVOD_STATUS=0
+  example: "1: Horovod: rank 1 of 2 on node2 trains alone: it has taken a step, but not joined the other ranks."
 
 lone-ranks:
   kind: launcher-mismatch

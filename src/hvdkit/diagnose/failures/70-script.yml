@@ -224,6 +224,7 @@ call-refused:
     Set HOROVOD_TIMELINE=DYNAMIC to enable
     (?:Error|\]): .*Horovod(?: can't|'s learning rate callbacks)|Horovod can't run '|does not support scalar inputs: it divides
     Horovod's back end (?:takes|reduces|doesn't know)|can't use Horovod's back end
+    Both DistributedDataParallel and Horovod's DistributedOptimizer would reduce
     each rank needs a backup of its own|fit\(\) can't train: no rank has
     an optimizer must get the same variables in every pass|Set the `filepath` attribute of BestModelCheckpoint
   cause: Horovod or the framework refused this call, for the reason in its message.
