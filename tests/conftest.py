@@ -3,8 +3,10 @@
 HVDKIT_TEST_DIR keeps them between runs. With HVDKIT_TEST_STALE=1 too, they are used even if out of date.
 """
 
+import functools
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -19,12 +21,17 @@ from support.commands import ROOT, Installed, hvdkit_json, run
 from support.machine import module_env, write_module, write_program
 from support.too_slow_for_ci import FIXTURES, is_too_slow_for_ci
 
-pytest_plugins = ["support.published", "support.verifying"]
+pytest_plugins = ["support.conda_programs", "support.published", "support.verifying"]
 
 
 def pytest_configure():
     # A run in the background ignores Ctrl-C, and would hand that down to the commands that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@functools.cache
+def _starts_a_cluster(path):
+    return "running_cluster(" in path.read_text()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -36,6 +43,9 @@ def pytest_collection_modifyitems(items):
             own = item.path.parent.name == "install" and "shared_install" not in item.fixturenames
             own |= bool(FIXTURES & set(item.fixturenames))
             item.add_marker(pytest.mark.xdist_group("own" if own and "horovod" not in item.fixturenames else "shared"))
+        has_a_cluster = {"cluster", "submit"} & set(item.fixturenames) or _starts_a_cluster(item.path)
+        if has_a_cluster and not re.search("pbs|grid_engine", item.nodeid):
+            item.add_marker("slurm")
         if is_too_slow_for_ci(item):
             item.add_marker("matrix")
 

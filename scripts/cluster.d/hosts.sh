@@ -27,12 +27,21 @@ become_host() {
     ip link set lo up
 }
 
+# Slurm finds its parts by fixed paths, and complains of each plug-in of another version.
+lay_over_usr() {
+    local plugins
+    plugins=$(echo "$1"/usr/lib/*/slurm-wlm)
+    mount -t overlay -o "lowerdir=$1/usr:/usr" overlay /usr
+    mount --bind "$plugins" "${plugins#"$1"}"
+}
+
 become_head() {
     local outside
     read -r outside _ </proc/self/stat  # still the machine's /proc, with this process's number there
     echo "$outside" >"$state/head.pid"
     mount -t proc proc /proc
     mount --bind "$state/hosts" /etc/hosts
+    [ -z "$HVDKIT_TEST_SLURM" ] || lay_over_usr "$HVDKIT_TEST_SLURM"
     become_host head
     ip link add name switch type bridge
     ip address add $subnet.254/24 dev switch
