@@ -21,7 +21,8 @@
 #                  where Slurm lacks that, the first of `other_pmis` that it has; with none of them, `across_nodes`.
 #                  `pmi2_library` is the variable through which the MPI must be told of Slurm's libpmi2.
 #                  `hosts_file` is the option for the job's hosts, where some builds don't ask the scheduler.
-#                  `across_nodes_unbound` is for a site that doesn't say how many cores its nodes have.
+#                  `across_nodes` binds nothing: a rank takes its own cores, by its number in the variable `local_rank`.
+#                  An MPI without that variable shares out the cores itself.
 #                  `forward` is the option that carries a variable to other hosts, where that isn't automatic.
 #                  `label` makes each line of output say which rank wrote it.
 #                  Default binding would pin a rank to one core and starve the framework's threads.
@@ -49,8 +50,8 @@ openmpi:
     as_root: [--allow-run-as-root]
     in_system_folder: [--noprefix]  # or it puts /usr/bin, with its python3, first on the ranks' PATH
     pmi: pmix
-    across_nodes: [mpirun, --map-by, "ppr:{ranks_per_node}:node:PE={cores_per_rank}", --bind-to, core]
-    across_nodes_unbound: [mpirun, --map-by, "ppr:{ranks_per_node}:node", --bind-to, none]
+    across_nodes: [mpirun, --map-by, "ppr:{ranks_per_node}:node", --bind-to, none]
+    local_rank: OMPI_COMM_WORLD_LOCAL_RANK
     hosts_file: --hostfile
     forward: -x
     label: [--tag-output]
@@ -105,8 +106,8 @@ mvapich:
   launch: &hydra
     alone: [mpiexec, -launcher, fork, -bind-to, none]
     pmi: pmi2
-    across_nodes: [mpiexec, -ppn, "{ranks_per_node}", -bind-to, "core:{cores_per_rank}"]
-    across_nodes_unbound: [mpiexec, -ppn, "{ranks_per_node}", -bind-to, none]
+    across_nodes: [mpiexec, -ppn, "{ranks_per_node}", -bind-to, none]
+    local_rank: MPI_LOCALRANKID
     label: [-prepend-rank]
 
 mvapich2-gdr:
@@ -175,8 +176,8 @@ cray-mpich:
     alone: [srun]  # it has no launcher of its own
     pmi: cray_shasta
     other_pmis: [pmi2]
-    across_nodes: [mpiexec, --ppn, "{ranks_per_node}", --depth, "{cores_per_rank}", --cpu-bind, depth]
-    across_nodes_unbound: [mpiexec, --ppn, "{ranks_per_node}", --cpu-bind, none]
+    across_nodes: [mpiexec, --ppn, "{ranks_per_node}", --cpu-bind, none]
+    local_rank: PALS_LOCAL_RANKID
     label: [--label]
 
 mpich:

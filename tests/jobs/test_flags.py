@@ -42,6 +42,7 @@ def test_each_flag_for_slurm(job):
         *("--job-name=fit", "--nodes=1", "--ntasks-per-node=4", "--cpus-per-task=8", "--time=1:00:00"),
         *("--partition=gpu", "--gres=gpu:2", "--mem=2048M", "--account=bio", "--output=%a.log", "--constraint=a100"),
         *("--array=0-9:3%2", "--signal=B:USR1@300", "--requeue", "--open-mode=append", "--qos long"),
+        "--distribution=block:block",
     }
 
 

@@ -49,7 +49,7 @@ def test_a_slurm_script_asks_for_the_partition_and_launches_the_command(publish,
     lines = hvdkit("job", module, *words, "--", "python", "train.py", "--nodes", "--", "a b").stdout.splitlines()
     assert {line.removeprefix("#SBATCH ") for line in lines if line.startswith("#SBATCH")} == {
         *("--job-name=horovod", "--nodes=3", "--ntasks-per-node=4", "--cpus-per-task=16", "--time=1:30:00"),
-        *("--account=physics", "--partition=gpu", "--gres=gpu:4", "--mem=0"),
+        *("--account=physics", "--partition=gpu", "--gres=gpu:4", "--mem=0", "--distribution=block:block"),
     }
     assert lines[-1].startswith("srun --mpi=pmix --nodes=3 --ntasks=12 --ntasks-per-node=4 --cpus-per-task=16 ")
     assert lines[-1].endswith(" python train.py --nodes -- 'a b'")
@@ -68,7 +68,7 @@ def test_a_pbs_script_selects_chunks_and_forwards_its_variables(publish, prefix,
         *("-A physics", "-q short", "-l place=scatter:excl"),
     ]
     assert small[8] == 'cd "$PBS_O_WORKDIR" || exit 1'
-    for expected in ("mpirun --map-by ppr:8:node:PE=1 ", "-x UCX_TLS ", "-n 16 "):
+    for expected in ("mpirun --map-by ppr:8:node ", "-x UCX_TLS ", "-n 16 ", " rank 8 1 "):
         assert expected in small[-1]
     assert "#PBS -l select=2:mpiprocs=4:ncpus=64:ngpus=4" in script("gpu")
 
@@ -123,3 +123,21 @@ def test_a_prefix_behind_a_link_has_modules_that_resolve(publish, prefix, tmp_pa
     manifest = publish()
     prefix.switch(manifest.model_copy(update={"folder": manifest.folder.resolve()}))
     assert (prefix.modulepath / manifest.module).is_file()
+
+
+@pytest.mark.parametrize(
+    ("body", "is_refused"),
+    [
+        ("python train.py | tee log", True),
+        ("# exec\ncd work\npython train.py", True),
+        ("cd work && exec python train.py > >(tee log)", False),
+        ("trap 'kill -USR1 $!; wait' USR1\npython train.py & wait", False),
+    ],
+)
+@pytest.mark.parametrize("shell", [[], ["bash"]])
+def test_a_script_that_the_signal_would_kill_is_refused(publish, prefix, site, tmp_path, shell, body, is_refused):
+    words = ["job", publish().module, "--site", site("slurm"), "--prefix", prefix.path]
+    command = ["--", *shell, write_program(tmp_path / "run.sh", body)]
+    done = hvdkit(*words, "--requeue", *command, check=False)
+    assert (done.returncode, "`exec`" in done.stderr) == (2 * is_refused, is_refused)
+    hvdkit(*words, *command)

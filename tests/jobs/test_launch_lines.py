@@ -43,10 +43,10 @@ def job(plan, publish, monkeypatch):
 
 
 LINES = {
-    "openmpi": ("pmix", "mpirun --map-by ppr:4:node:PE=16 --bind-to core --hostfile '$PBS_NODEFILE' -x A -n 8"),
+    "openmpi": ("pmix", "mpirun --map-by ppr:4:node --bind-to none --hostfile '$PBS_NODEFILE' -x A -n 8"),
     "intelmpi": ("pmi2", "mpirun -ppn 4 -n 8"),
-    "cray-mpich": ("cray_shasta", "mpiexec --ppn 4 --depth 16 --cpu-bind depth -n 8"),
-    **dict.fromkeys(("mvapich", "mvapich2", "mvapich2-gdr", "mpich"), ("pmi2", "mpiexec -ppn 4 -bind-to core:16 -n 8")),
+    "cray-mpich": ("cray_shasta", "mpiexec --ppn 4 --cpu-bind none -n 8"),
+    **dict.fromkeys(("mvapich", "mvapich2", "mvapich2-gdr", "mpich"), ("pmi2", "mpiexec -ppn 4 -bind-to none -n 8")),
 }
 
 
@@ -84,7 +84,7 @@ def test_the_most_specific_override_wins_and_options_add_up(job):
     planned = job(site=site, launcher_options="--b", scheduler_options="-C ib", env={"X": "2"}, mpi=specific)
     assert planned.launcher[1] == "--mpi=pmix_v4"
     assert planned.launcher[-3:] == ["--a", "--b", "--c"]
-    assert planned.directives == ["--partition=p", "--mem=0", "--qos=a", "-C ib"]
+    assert planned.directives == ["--partition=p", "--mem=0", "--distribution=block:block", "--qos=a", "-C ib"]
     assert [(setting.name, setting.value) for setting in planned.variables] == [("X", "3")]
 
 
@@ -115,16 +115,17 @@ def test_the_pbs_script_of_a_check(verify_words, horovod):
     assert "-l select=2:mpiprocs=4:ncpus=64:ngpus=4:mem=200gb" in directives
     launches = [" ".join(shlex.split(line)) for line in lines if line.startswith("launch launch-")]
     for launch, ranks in zip(launches, (4, 8), strict=True):
-        assert all(part in launch for part in ("--map-by ppr:4:node:PE=16", "-x NCCL_IB_HCA", f" -n {ranks} "))
+        assert all(
+            part in launch for part in ("ppr:4:node ", "-x NCCL_IB_HCA", f" -n {ranks} ", "$take_place rank 4 16 ")
+        )
 
 
 @pytest.mark.parametrize("install", ["horovod", "mvapich_install", "intel_install"])
-@pytest.mark.parametrize("bind", [True, False])
-def test_the_real_launchers_take_their_pbs_options(request, workspace, install, bind):
+def test_the_real_launchers_take_their_pbs_options(request, workspace, install):
     """On this host, with the line for a scheduler that has no launcher or file of hosts."""
     build = request.getfixturevalue(install)
     mpi = read_manifest(build.folder / "manifest.json").plan.mpi
-    words = launch_line(mpi, scheduler_named("gridengine"), Overrides(), pmi=None, bind=bind, variables=["PATH"])
+    words = launch_line(mpi, scheduler_named("gridengine"), Overrides(), pmi=None, bind=True, variables=["PATH"])
     words = with_sizes(words, nodes=1, ranks=1, ranks_per_node=1, cores_per_rank=1)
     said = build.run(*words, "sh", "-c", "hostname; command -v python3").stdout.split()
     assert said == [socket.gethostname(), str(build.python.with_name("python3"))]

@@ -4,7 +4,7 @@
 """
 
 from hvdkit.errors import InputError
-from hvdkit.jobs.launch import with_sizes
+from hvdkit.jobs.launch import Placement, with_sizes
 from hvdkit.jobs.request import SITE_DEFAULTS, JobRequest
 from hvdkit.record import Record
 from hvdkit.settings import Setting
@@ -32,6 +32,7 @@ class Job(Record):
     directives: list[str]  # all but the job's name, size and time limit
     variables: list[Setting]  # applied after the module is loaded
     launcher: list[str]
+    placement: Placement | None = None
     allocated_nodes: int | None = None  # where hvdkit submits nothing, the size of the job that it runs in
     bandwidth: float | None = None  # that the partition should reach, in bytes a second
     limits: Limits = Limits()  # of its queue
@@ -46,6 +47,11 @@ class Job(Record):
     def defaults(self) -> dict[str, str]:
         """The settings that give way to any value that the job inherits."""
         return {setting.name: setting.value for setting in self.variables if setting.how == "default"}
+
+    @property
+    def placing_launcher(self) -> list[str]:
+        """For use after the job's first commands, on which it depends."""
+        return [*self.launcher, *(self.placement.words if self.placement else [])]
 
     def sizes(self, nodes: int) -> dict[str, int]:
         ranks_per_node, cores_per_rank = self.layout.ranks_per_node, self.layout.cores_per_rank or 1

@@ -10,15 +10,30 @@ from collections.abc import Iterable
 
 from hvdkit.errors import InputError
 from hvdkit.publish import quoting
+from hvdkit.record import Record
 from hvdkit.site.model import Overrides
 from hvdkit.site.mpi import Mpi
 from hvdkit.site.schedulers.find import schedulers
 from hvdkit.site.schedulers.scheduler import Scheduler
+from hvdkit.site.schedulers.table import SchedulerLauncher
 from hvdkit.site.shell import SYSTEM_PATH
 
 _SIZE = re.compile(r"\{(nodes|ranks|ranks_per_node|cores_per_rank)\}")
 _VARIABLE = re.compile(r"(\$(?:[A-Za-z_]\w*|\{[A-Za-z_]\w*\}))", re.ASCII)
 _NAMES_HOSTS = re.compile(r"--?(hostfile|machinefile|host|H)\b")
+_BINDS = re.compile(r"--?(bind-to|binding|cpu-bind|cpu-set|cpu-list|rankfile)\b|.*:PE=", re.IGNORECASE)
+
+
+class Placement(Record):
+    """What each rank sees to before it starts, where the MPI's own launcher can't."""
+
+    local_rank: str | None  # the variable by which it takes its share of the cores
+    gpus: bool  # whether it makes sure of its own node's GPUs
+
+    @property
+    def words(self) -> list[str]:
+        """They follow the launch line. The job's first commands set the variable."""
+        return ["bash", "--norc", "-pc", "$take_place", "rank", "{ranks_per_node}", "{cores_per_rank}"]
 
 
 def launch_alone(mpi: Mpi, entry: Overrides) -> list[str]:
@@ -52,15 +67,25 @@ def launch_line(
     if scheduler.is_local:
         labelling = launch.label if label and not mpi.why_no_launcher else []
         return [*_on_this_host(mpi, site), *labelling, *site.launcher_options, "-n", "{ranks}"]
-    if (own := scheduler.launcher) and (pmi or not scheduler.launcher_needs_a_pmi):
+    if own := _schedulers_launcher(scheduler, pmi):
         words = [*own.words, *(own.bound if bind else own.unbound), *own.last, *(own.label if label else [])]
         return [*(word.replace("{pmi}", pmi or "") for word in words), *site.launcher_options]
-    words = _own_launcher(mpi, launch.across_nodes if bind else launch.across_nodes_unbound or launch.across_nodes)
+    words = _own_launcher(mpi, launch.across_nodes)
     words += launch.label if label else []
     if launch.hosts_file and scheduler.hosts_file and not any(map(_NAMES_HOSTS.match, site.launcher_options)):
         words += [launch.hosts_file, f"${scheduler.hosts_file}"]
     forwarded = [word for name in dict.fromkeys(variables) if launch.forward for word in (launch.forward, name)]
     return [*words, *forwarded, *site.launcher_options, "-n", "{ranks}"]
+
+
+def placement_for(
+    mpi: Mpi, scheduler: Scheduler, site: Overrides, *, pmi: str | None, bind: bool, gpus: bool
+) -> Placement | None:
+    """None where the line is a scheduler's or the site's, or leaves a rank nothing to do."""
+    if site.launcher or scheduler.is_local or _schedulers_launcher(scheduler, pmi):
+        return None
+    local_rank = mpi.row.launch.local_rank if bind and not any(map(_BINDS.match, site.launcher_options)) else None
+    return Placement(local_rank=local_rank, gpus=gpus) if local_rank or gpus else None
 
 
 def as_shell_line(launcher: list[str]) -> str:
@@ -76,6 +101,10 @@ def as_shell_line(launcher: list[str]) -> str:
 
 def with_sizes(words: list[str], **sizes: int) -> list[str]:
     return [_SIZE.sub(lambda match: str(sizes[match[1]]), word) for word in words]
+
+
+def _schedulers_launcher(scheduler: Scheduler, pmi: str | None) -> SchedulerLauncher | None:
+    return scheduler.launcher if pmi or not scheduler.launcher_needs_a_pmi else None
 
 
 def _on_this_host(mpi: Mpi, site: Overrides) -> list[str]:

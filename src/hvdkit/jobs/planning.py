@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from hvdkit.jobs.directives import site_directives
 from hvdkit.jobs.fabric import fabric_needs
 from hvdkit.jobs.job import Job, Layout
-from hvdkit.jobs.launch import launch_line
+from hvdkit.jobs.launch import launch_line, placement_for
 from hvdkit.jobs.pmi import choose_pmi, pmi_settings
 from hvdkit.jobs.request import SITE_DEFAULTS, JobRequest
 from hvdkit.jobs.requested_options import with_request
@@ -100,6 +100,14 @@ def _plan_job(
             label=request.label,
         )
         + fabric.before_the_program,
+        placement=placement_for(
+            plan.mpi,
+            scheduler,
+            launching,
+            pmi=pmi,
+            bind=bool(layout.cores_per_rank),
+            gpus=bool(layout.gpus_per_node) and "CUDA_VISIBLE_DEVICES" not in for_ranks,
+        ),
         allocated_nodes=available.allocation.nodes if available.allocation else None,
         limits=surveyed.limits if surveyed else Limits(),
         request=request,

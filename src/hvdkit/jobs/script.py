@@ -1,5 +1,6 @@
 """A job as shell text: the whole script of `hvdkit job`, and the part that the checks' jobs share with it."""
 
+import contextlib
 import logging
 import os
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.jobs.directives import script_header
 from hvdkit.jobs.job import Job
-from hvdkit.jobs.launch import as_shell_line
+from hvdkit.jobs.launch import as_shell_line, with_sizes
 from hvdkit.jobs.rank_command import rank_command
 from hvdkit.jobs.rank_variables import AS_RANK, rank_variable_commands
 from hvdkit.jobs.request import INDEX
@@ -26,6 +27,8 @@ log = logging.getLogger(__name__)
 
 TEMPLATES = Path(__file__).parent / "templates"
 _LAUNCHERS = ("horovodrun", "mpirun", "mpiexec", "srun")
+_SHELL = re.compile(r"(\S*/)?\b(ba|da|k|z)?sh")
+_SCRIPT_CHARACTERS_READ = 1 << 20
 PROFILE_VARIABLE = "HOROVOD_PROFILE"
 _MAX_REQUEUES = 20  # a program that never saves its work would otherwise run for ever
 _SECONDS_TO_REQUEUE = 10
@@ -46,6 +49,7 @@ def setup_commands(
         activate=manifest.activate,
         environment=environment,
         variables=job.variables,
+        placement=job.placement,
     ).strip()
 
 
@@ -68,6 +72,8 @@ def job_script(
     """
     command = rank_command(words)
     _check_command(command.words)
+    if job.request.signal_seconds:
+        _check_that_the_signal_arrives(command.words)
     warn_if_too_large(job, nodes, seconds)
     command.warn_of_what_is_left_out(nodes, job.layout.ranks_per_node)
     if not job.request.array and any(INDEX in word for word in command.words):
@@ -75,7 +81,7 @@ def job_script(
     quoted = [_word(each, job) for each in command.words]
     if archive and (staged := staged_program(manifest, command.words[command.program_at], environment)):
         quoted[command.program_at] = staged
-    launch = " ".join([as_shell_line(job.launch_command(nodes)), AS_RANK, *quoted])
+    launch = " ".join([as_shell_line(with_sizes(job.placing_launcher, **job.sizes(nodes))), AS_RANK, *quoted])
     module_name = manifest.build if pinned or archive or environment else prefix.name_of(manifest)
     return render(
         TEMPLATES / "job.sh.j2",
@@ -108,6 +114,20 @@ def _check_command(command: list[str]) -> None:
         log.warning(f"The script starts the ranks itself, so each would run its own {program}. Leave that out.")
     if ":" in command:
         raise InputError("Launchers take a lone ':' as the start of another program. Put the command in a script.")
+
+
+def _check_that_the_signal_arrives(command: list[str]) -> None:
+    """It would end a shell script, and with it the job, before the script's program has saved anything."""
+    names_its_shell = _SHELL.fullmatch(command[0]) and len(command) > 1
+    script = command[1 if names_its_shell else 0]
+    with contextlib.suppress(OSError, ValueError), open(script, encoding="utf-8", errors="replace") as file:
+        text = file.read(_SCRIPT_CHARACTERS_READ)
+        is_for_a_shell = names_its_shell or re.match(rf"#!.*{_SHELL.pattern}\s", text)
+        if is_for_a_shell and not re.search(r"(?m)^[^#\n]*\b(exec\s+[^\s\d<>&]|trap\s.*USR1)", text):
+            raise InputError(
+                f"SIGUSR1 would end {script} and never reach its program. Start that with `exec`, as in "
+                "`exec python train.py > >(tee log)`, or pass the signal on with `trap`."
+            )
 
 
 def profiling_commands(manifest: Manifest, job: Job) -> str:

@@ -52,7 +52,7 @@ class LaunchCommands(Record):
     pmi2_library: str | None = None
     hosts_file: str | None = None
     across_nodes: list[str]
-    across_nodes_unbound: list[str] = []
+    local_rank: str | None = None
     forward: str | None = None
     label: list[str] = []
 

@@ -66,5 +66,5 @@ def _partition(
         "prepare_cmds": [submitted.first_command, _NOT_A_USE, setup],
         "sched_options": job.scheduler.reframe_options(job.directives),
         "processor": {"num_cpus": 1},  # only stops ReFrame from probing this host, which may be a login node
-        "extras": {"horovod": facts | {"launcher": as_shell_line(job.launcher)}},
+        "extras": {"horovod": facts | {"launcher": as_shell_line(job.placing_launcher)}},
     }

@@ -77,6 +77,9 @@ slurm:
     # Only the second choice: Slurm refuses it where MaxMemPerNode is less than a node has.
     all_memory: {words: [--mem=0], unless: *states_memory}
     whole_cores: {words: [--threads-per-core=1], unless: --threads-per-core|--hint}
+    always:
+      # srun inherits it. Otherwise it deals the ranks round the sockets, and half of them land far from their GPUs.
+      - {words: ["--distribution=block:block"], unless: '(^| )(--distribution|-m)'}
     joined: [--gres, --network]
     network: --network
     script_start: ["export PYTHONUNBUFFERED=1  # or Python's lines reach the log late, and a killed job's never"]
