@@ -142,3 +142,11 @@ def test_gloo_refuses_an_offset_outside_the_buffer_though_its_sum_with_the_lengt
     said = {at: run(*ONLY_LOOPBACK, program, at, check=False).stdout.strip() for at in ("8", "9", "17", "-8", "-1")}
     assert said.pop("8") == "accepted <<<<<<<<........received>>>>>>>>"
     assert said == dict.fromkeys(said, "refused <<<<<<<<................>>>>>>>>")
+
+
+def test_an_architecture_may_have_the_letter_that_easybuild_passes_on(tree, tmp_path):
+    nvcc = write_program(tmp_path / "nvcc", "")
+    code = "import build_utils, sys; print(*build_utils.get_nvcc_flags(sys.argv[1]))"
+    env = {"PATH": os.environ["PATH"], "HOROVOD_BUILD_CUDA_CC_LIST": "90a,80,90,100f"}
+    flags = subprocess.check_output([sys.executable, "-c", code, nvcc], env=env, cwd=tree / "cmake", text=True)
+    assert re.findall(r"sm_\w+", flags) == ["sm_80", "sm_90", "sm_100"]

@@ -1,6 +1,7 @@
 """horovodrun without a list of hosts, in a two-node allocation of real Slurm where ssh leads nowhere."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -66,3 +67,24 @@ def test_which_hosts_are_taken(batch_job):
         f"srun --nodes=1 --ntasks=1 {hosts(2)}",
     ]
     assert batch_job("\n".join(lines)).split() == ["node1:1", "node1:1,node2:3", "node1:3,node2:2", "False", "False"]
+
+
+def test_hydra_gives_ssh_none_of_sruns_options_and_each_node_keeps_its_gpus(batch_job, from_conda_forge, tmp_path):
+    """The stand-in for ssh starts Hydra's daemon as PBS's hook would, and Slurm 23.11 and later set that option."""
+    ssh = 'case "$*" in *external* | -G*) exit 255; esac; until [ "$1" = node2 ]; do shift; done; shift'
+    ssh += '; while [ "$1" = -p ] || [ "$1" = -o ]; do shift 2; done'
+    write_program(tmp_path / "bin" / "ssh", f'{ssh}; CUDA_VISIBLE_DEVICES=GPU-b exec sh -c "$*"')
+    programs = shlex.quote(str(from_conda_forge("mpich", "mpich") / "bin"))
+    variables = "HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher HYDRA_LAUNCHER_EXEC=$PWD/bin/ssh"
+    launch = "horovodrun --mpi -np 2 --ssh-port 22 --network-interfaces eth0 printenv CUDA_VISIBLE_DEVICES"
+    log = batch_job(f"PATH={programs}:$PATH CUDA_VISIBLE_DEVICES=GPU-a {variables} {launch}")
+    assert sorted(re.findall(r"\[\d\] GPU-.", log)) == ["[0] GPU-a", "[1] GPU-b"]
+
+
+@pytest.mark.parametrize(("switch", "network"), [("switch/hpe_slingshot", "Socket"), ("switch/none", "OFI")])
+def test_on_slingshot_gloos_separate_steps_use_sockets_and_say_so(batch_job, tmp_path, switch, network):
+    answer = f'[ "$2" != config ] || exec echo "SwitchType = {switch}"; exec /usr/bin/scontrol "$@"'
+    write_program(tmp_path / "bin" / "scontrol", answer)
+    log = batch_job("NCCL_NET=OFI CUDA_VISIBLE_DEVICES=0 horovodrun --gloo --start-timeout 300 -np 2 printenv NCCL_NET")
+    assert re.findall(r"<stdout>:(\w+)", log) == [network] * 2
+    assert ("--mpi" in log) == (network == "Socket")

@@ -16,6 +16,8 @@ TESTS = (
     "tests/horovod/test_keras_elastic.py",
     "tests/horovod/test_keras_oracle.py::test_keras2",
     "tests/horovod/test_launcher.py",
+    "tests/horovod/test_launcher_in_slurm.py::test_hydra",
+    "tests/horovod/test_launcher_in_slurm.py::test_on_slingshot",
     "tests/horovod/test_launcher_in_slurm.py::test_other_launchers_reach_the_nodes",
     "tests/horovod/test_launcher_in_slurm.py::test_the_ranks_spread_over_the_nodes[gloo]",
     "tests/horovod/test_shared_memory.py::test_unequal_hosts_under_gloo",

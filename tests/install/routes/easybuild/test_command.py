@@ -49,6 +49,7 @@ def test_the_cuda_variant_on_easybuilds_own_pytorch_passes_the_style_check_and_a
     found = exported(written["easyconfig"], env={**modules, "CCL_ROOT": "/stray", "HOROVOD_WITHOUT_MPI": "1"})
     assert not {"CCL_ROOT", "HOROVOD_WITHOUT_MPI"} & found.keys()
     assert (found["HOROVOD_GPU_OPERATIONS"], found["HOROVOD_NCCL_LIB"]) == ("NCCL", "/nccl/lib")
+    assert found["HOROVOD_BUILD_CUDA_CC_LIST"] == "80,90"  # not a template, which the site's own setting would fill
     assert found["HOROVOD_BUILD_ARCH_FLAGS"] == "-O2 -march=znver4"
     assert "-DMPI_CXX_COMPILER=/mpi/bin/mpicxx" in found["CMAKE_ARGS"]
 

@@ -1,6 +1,8 @@
 """An easyconfig for a site whose framework EasyBuild has built: same toolchain, same Python, same CUDA and NCCL."""
 
+import logging
 import re
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from hvdkit.record import Record
 from hvdkit.resources import RECIPES
 from hvdkit.site.families import families
 from hvdkit.spec.options import BuildOptions
+
+log = logging.getLogger(__name__)
 
 _HOOK = RECIPES / "easybuild" / "describe_hook.py"
 _OPTIONS = ("gpu", "cuda_arch", "gloo")  # the framework's easyconfig decides the rest
@@ -48,7 +52,7 @@ def easyconfig_on(framework_easyconfig: str, options: BuildOptions) -> Easyconfi
     default_gpu = "nccl" if "CUDA" in base.dependencies else "none"
     operations, gloo = options.gpu or default_gpu, bool(options.gloo)
     _check(base, operations)
-    software, mpi, gpu = base.framework, _mpi(base), _gpu(operations)
+    software, mpi, gpu = base.framework, _mpi(base), _gpu(operations, options.cuda_arch)
     # $OPTFLAGS has the site's --optarch, as for all else that its EasyBuild compiles.
     build = horovod_variables.Build([software.name.lower()], gloo, mpi, gpu, "$CXX", ["$OPTFLAGS"], ldflags="$LDFLAGS")
     variant = "" if operations == default_gpu else {"none": "-CPU", "mpi": "-GPUDirect"}[operations]
@@ -118,8 +122,11 @@ def _mpi(base: FrameworkEasyconfig) -> horovod_variables.Mpi:
     return horovod_variables.Mpi(row.name, row.model_dump(), prefix, f"{prefix}/bin/mpicxx", folders=())
 
 
-def _gpu(operations: str) -> horovod_variables.Gpu | None:
+def _gpu(operations: str, named: list[int] | None) -> horovod_variables.Gpu | None:
     if operations == "none":
+        if named:
+            log.warning("--cuda-arch has no effect: this build is for CPUs.")
         return None
-    architectures = ["%(cuda_int_comma_sep)s"]
+    # The template has the site's capabilities, even where the easyconfig names others.
+    architectures: Sequence[int | str] = named or ["%(cuda_int_comma_sep)s"]
     return horovod_variables.Gpu(operations, "$EBROOTCUDA", architectures, "$EBROOTNCCL/include", "$EBROOTNCCL/lib")

@@ -8,10 +8,11 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 
-# A step would otherwise wait for the CPUs of the steps beside it, and get only one task's CPUs.
-# These are variables and not options, so that they also reach the srun that mpirun starts.
-STEP_VARIABLES = {"SLURM_OVERLAP": "1", "SLURM_WHOLE": "1"}
+# With any of these, srun gives a step only one task's share of the node. Users set some, and sbatch the others.
+_USERS_SHARE = ("SRUN_CPUS_PER_TASK", "SLURM_EXACT")
+_JOBS_SHARE = ("SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_CPUS_PER_GPU")
 
 
 def in_job() -> bool:
@@ -40,10 +41,37 @@ def has_node(host: str) -> bool:
 
 def command_on(host: str, quoted_command: str) -> str:
     """A shell command that does what `ssh HOST QUOTED_COMMAND` would, including passing standard input on."""
-    variables = [f"{name}={value}" for name, value in STEP_VARIABLES.items()]
+    unset = [f"--unset={name}" for name in (*_USERS_SHARE, *_JOBS_SHARE)]
     step = ["--nodes=1", "--ntasks=1", "--ntasks-per-node=1", f"--nodelist={host}", "--cpu-bind=none"]
-    words = ["env", *variables, "srun", *step, "--mpi=none", "--export=ALL", "--quiet", "sh", "-c"]
+    words = ["env", *unset, "SLURM_OVERLAP=1", "srun", *step, "--mpi=none", "--export=ALL", "--quiet", "sh", "-c"]
     return f"{shlex.join(words)} {quoted_command}"
+
+
+def for_mpirun(env: dict[str, str]) -> dict[str, str]:
+    """So that its srun waits for no other step. Where srun would heed the job's share, Slurm exempts mpirun."""
+    return {**{name: value for name, value in env.items() if name not in _USERS_SHARE}, "SLURM_OVERLAP": "1"}
+
+
+def without_srun_options(env: dict[str, str]) -> dict[str, str]:
+    """For a Hydra that is to use ssh. Slurm adds this option to those that Hydra gives whatever starts its daemons."""
+    names = ("HYDRA_LAUNCHER_EXTRA_ARGS", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS")
+    rest = {name: env[name].replace("--external-launcher", "").strip() for name in names if name in env}
+    return {name: value for name, value in {**env, **rest}.items() if value or name not in rest}
+
+
+def for_separate_steps() -> dict[str, str]:
+    """On Slingshot, each step has a virtual network of its own or none, so NCCL's plug-in can't join the ranks."""
+    if not in_allocation() or len(_nodes()) == 1:
+        return {}
+    configuration = subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True).stdout
+    if not re.search(r"(?m)^SwitchType *=.*slingshot", configuration):
+        return {}
+    if os.environ.get("CUDA_VISIBLE_DEVICES"):
+        print(
+            "WARNING: with Gloo, Slurm's Slingshot lets NCCL use only sockets between nodes. For speed, use --mpi.",
+            file=sys.stderr,
+        )
+    return {"NCCL_NET": "Socket", "NCCL_NET_PLUGIN": "none"}
 
 
 def _nodes() -> list[str]:
