@@ -74,6 +74,13 @@ def test_a_conflict_is_refused_with_the_way_out(extended, wanted, allowed):
     assert sorted(files(extended)) == sorted(before)
 
 
+def test_a_users_own_settings_for_pip_lift_no_constraint(extended, tmp_path):
+    (tmp_path / "mine.txt").touch()
+    (tmp_path / "pip.conf").write_text(f"[install]\nconstraint = {tmp_path}/mine.txt\n")
+    env = {"PIP_CONFIG_FILE": tmp_path / "pip.conf", "PIP_DRY_RUN": 1}
+    assert "The build allows only protobuf" in hvdkit("extend", extended, "protobuf<4", env=env, check=False).stderr
+
+
 @pytest.mark.parametrize("wanted", ["torch==2.6.0", "protobuf<4", "torchvision==0.29.*"])
 def test_plain_pip_is_held_to_the_build_too(extended, wanted):
     done = inside(extended, "pip", "install", wanted, check=False)

@@ -20,15 +20,18 @@ from hvdkit.install.sources import Sources
 from hvdkit.journal import Journal, redact
 from hvdkit.plan.recipe import TITLES
 from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter, probe_interpreter
-from hvdkit.probe.virtual_environment import RECORD_NAME, ExtendedEnvironment, hidden_packages, read_extended
+from hvdkit.probe.virtual_environment import PINS_NAME, RECORD_NAME, ExtendedEnvironment, hidden_packages, read_extended
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.usage import Usage
 from hvdkit.site.shell import clean_env, environment_after
 
 log = logging.getLogger(__name__)
 
-# These would send pip's packages elsewhere, lift its constraints, or make it believe that it has packages already.
-_NOT_PASSED_ON = ("PYTHONPATH", "PYTHONHOME", "PIP_USER", "PIP_TARGET", "PIP_PREFIX", "PIP_CONSTRAINT", "PIP_QUIET")
+# These would send pip's packages elsewhere or nowhere, or deceive it about which packages it has already.
+_NOT_PASSED_ON = (
+    *("PYTHONPATH", "PYTHONHOME", "PIP_USER", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_QUIET"),
+    *("PIP_DRY_RUN", "PIP_IGNORE_INSTALLED", "PIP_FORCE_REINSTALL"),
+)
 
 
 def extend(
@@ -38,7 +41,8 @@ def extend(
 
     With `move`, an environment that lies on another build is made again on this one.
     """
-    env = _variables_for_pip(manifest, sources)
+    # The environment's pip.conf says so too, but a file in PIP_CONFIG_FILE would outrank that.
+    env = _variables_for_pip(manifest, sources) | {"PIP_CONSTRAINT": (folder / PINS_NAME).as_uri()}
     base = probe_interpreter(manifest.plan.environment.python, env)
     pip, usage = Pip(folder / "bin/python", manifest, env, journal), Usage(manifest.folder.parents[1])
     on_this_build = {"build": manifest.build, "build_folder": manifest.folder, "made_as": folder}
