@@ -29,6 +29,11 @@ def test_where_one_rank_has_none_all_use_mpi(horovod):
     assert rings_after_right_sums(horovod, *horovod.launcher, *first, ":", "-np", 2, *PROGRAM) == [0, 1, 1]
 
 
+def test_a_pair_without_any_swaps_its_values(horovod):
+    launch = [*horovod.launcher, "-np", 2, "env", "HOROVOD_SHARED_MEMORY=0", *PROGRAM]
+    assert rings_after_right_sums(horovod, *launch, ranks=2) == [0, 0]
+
+
 def test_hosts_with_unequal_numbers_of_ranks(horovod, cluster):
     """The job has three ranks and two. The process set has two and two."""
     srun = ["srun", "--mpi=pmix", "--overcommit", "--nodes=2", "--ntasks=5", "--distribution=block", "--mem=4G"]

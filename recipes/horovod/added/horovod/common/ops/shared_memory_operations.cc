@@ -131,6 +131,35 @@ bool UsesGloo(const ProcessSet& set) {
 #endif
 }
 
+#if HAVE_MPI
+// Two ranks need only swap their values. Many messages at once, each small enough to be sent without asking first, keep
+// the link busy: over TCP that takes half the time of MPI_Allreduce.
+template <typename T> int SumInPair(MPI_Comm pair, T* values, int64_t length) {
+  constexpr int64_t kMessages = 18, kMessageLength = (60 << 10) / sizeof(T), kTag = 2;
+  thread_local std::vector<T> theirs(kMessages * kMessageLength);
+  int rank, error = MPI_Comm_rank(pair, &rank);
+  for (int64_t done = 0; done < length && error == MPI_SUCCESS; done += theirs.size()) {
+    const int64_t count = std::min<int64_t>(theirs.size(), length - done);
+    MPI_Request requests[2 * kMessages];
+    int started = 0;
+    for (const bool receives : {true, false}) {
+      for (int64_t at = 0; at < count && error == MPI_SUCCESS; at += kMessageLength) {
+        const int bytes = std::min(kMessageLength, count - at) * sizeof(T);
+        error = receives ? MPI_Irecv(&theirs[at], bytes, MPI_BYTE, 1 - rank, kTag, pair, &requests[started++])
+                         : MPI_Isend(values + done + at, bytes, MPI_BYTE, 1 - rank, kTag, pair, &requests[started++]);
+      }
+    }
+    error = error == MPI_SUCCESS ? MPI_Waitall(started, requests, MPI_STATUSES_IGNORE) : error;
+    std::transform(theirs.data(), theirs.data() + count, values + done, values + done, std::plus<T>());
+  }
+  return error;
+}
+#endif
+
+int RanksAmong(const ProcessSet& set, Communicator among) {
+  return among == Communicator::CROSS ? set.controller->GetCrossSize() : set.controller->GetSize();
+}
+
 template <typename T> void CallLibrary(ProcessSet& set, Communicator among, T* values, int64_t length, DataType type) {
 #if HAVE_GLOO
   if (UsesGloo(set)) {
@@ -142,8 +171,11 @@ template <typename T> void CallLibrary(ProcessSet& set, Communicator among, T* v
 #endif
 #if HAVE_MPI
   const MPIContext& mpi = set.mpi_context;
-  if (MPI_Allreduce(MPI_IN_PLACE, values, (int)length, mpi.GetMPIDataType(type), MPI_SUM,
-                    mpi.GetMPICommunicator(among)) != MPI_SUCCESS) {
+  const MPI_Comm ranks = mpi.GetMPICommunicator(among);
+  const int error = RanksAmong(set, among) == 2
+                        ? SumInPair(ranks, values, length)
+                        : MPI_Allreduce(MPI_IN_PLACE, values, (int)length, mpi.GetMPIDataType(type), MPI_SUM, ranks);
+  if (error != MPI_SUCCESS) {
     throw std::runtime_error("MPI_Allreduce failed, see MPI output for details.");
   }
 #endif
@@ -254,8 +286,7 @@ void HostAllreduce::Sum(ProcessSet& set, Layout& layout, std::vector<TensorTable
 template <typename T>
 void HostAllreduce::SumInLibrary(ProcessSet& set, Communicator among, const Operands<T>& operands, Range range,
                                  DataType type, T scale) {
-  const int ranks = among == Communicator::CROSS ? set.controller->GetCrossSize() : set.controller->GetSize();
-  const int64_t most = BytesPerAllreduce(ranks) / sizeof(T);
+  const int64_t most = BytesPerAllreduce(RanksAmong(set, among)) / sizeof(T);
   for (int64_t begin = range.begin; begin < range.end; begin += most) {
     const Range piece = range.Within({begin, begin + most});
     T* values = operands.InOneRun(piece);
