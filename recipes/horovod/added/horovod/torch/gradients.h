@@ -1,5 +1,5 @@
-// The optimizer's bookkeeping for each parameter, which would cost a step milliseconds in Python: how much of a gradient
-// is this rank's own, and how much a result that all ranks hold. _optim/__init__.py has the contract.
+// The optimizer's bookkeeping for each parameter, which would cost a step milliseconds in Python: how much of a
+// gradient is this rank's own, and how much a result that all ranks hold. _optim/__init__.py has the contract.
 //
 // All of it runs under the GIL. A parameter is known by its position in the optimizer.
 
@@ -42,7 +42,9 @@ public:
   explicit Seen(const at::Tensor& gradient) : object_(gradient.getIntrusivePtr()), version_(VersionOf(gradient)) {}
 
   explicit operator bool() const { return object_.has_value(); }
-  bool Is(const at::Tensor& other) const { return object_ && object_->_unsafe_get_target() == other.unsafeGetTensorImpl(); }
+  bool Is(const at::Tensor& other) const {
+    return object_ && object_->_unsafe_get_target() == other.unsafeGetTensorImpl();
+  }
   bool IsStill(const at::Tensor& other) const { return Is(other) && version_ == VersionOf(other); }
 
 private:
@@ -149,7 +151,9 @@ public:
     const int64_t stream = c10::impl::getDeviceGuardImpl(device.type())->getStream(device).id();
     // By now the gradient that was reached last is in .grad.
     const Positions bucket = std::exchange(closing_, {});
-    const auto is_here = [&](int position) { return slots_[position]->reached_at && slots_[position]->stream == stream; };
+    const auto is_here = [&](int position) {
+      return slots_[position]->reached_at && slots_[position]->stream == stream;
+    };
     if (!bucket.empty() && std::all_of(bucket.begin(), bucket.end(), is_here)) {
       on_bucket(py::tuple(py::cast(bucket)));
     }
@@ -232,9 +236,11 @@ public:
     return foreign;
   }
 
-  // Whether another round has nothing to do. Its last results may have been cleared, or replaced by another optimizer's.
+  // Whether another round has nothing to do. Its last results may have been cleared, or replaced by others.
   bool AreAsReduced() const {
-    const auto is_kept = [&](const auto& slot) { return slot->Gradient().defined() && slot->reduced_at == settled_at_; };
+    const auto is_kept = [&](const auto& slot) {
+      return slot->Gradient().defined() && slot->reduced_at == settled_at_;
+    };
     return (!has_results_ || std::any_of(slots_.begin(), slots_.end(), is_kept)) &&
            Where(std::mem_fn(&Slot::HasNews)).empty();
   }
@@ -246,11 +252,15 @@ public:
     const auto is_held = [&](const Slot& slot) { return IsAlike(slot) && slot.Gradient().defined(); };
     Positions added = Where([&](const Slot& slot) { return is_held(slot) && slot.added_at; });
     std::sort(added.begin(), added.end(), [&](int a, int b) { return slots_[a]->added_at < slots_[b]->added_at; });
-    return {added, Where([&](const Slot& slot) { return is_held(slot) && !slot.added_at && (added.empty() || slot.HasNews()); })};
+    return {added, Where([&](const Slot& slot) {
+              return is_held(slot) && !slot.added_at && (added.empty() || slot.HasNews());
+            })};
   }
 
   Positions NotStrided() const {
-    return Where([](const Slot& slot) { return slot.Gradient().defined() && slot.Gradient().layout() != at::kStrided; });
+    return Where([](const Slot& slot) {
+      return slot.Gradient().defined() && slot.Gradient().layout() != at::kStrided;
+    });
   }
 
   Positions NotReducedSince(int64_t moment, Positions positions) const {
@@ -405,7 +415,8 @@ inline void BindGradients(py::module_& module) {
         return std::make_shared<Slot>(Slot{parameter});
       }))
       .def("hook", &HookOf);
-  py::class_<Snapshot>(module, "Snapshot").def("has_changed", [](const Snapshot& self) { return !self.Changed().empty(); });
+  py::class_<Snapshot>(module, "Snapshot")
+      .def("has_changed", [](const Snapshot& self) { return !self.Changed().empty(); });
   py::class_<Gradients, std::shared_ptr<Gradients>>(module, "Gradients")
       .def(py::init<>())
       .def_readwrite("on_pass", &Gradients::on_pass)

@@ -21,7 +21,8 @@ public:
   const TensorShape shape() const override { return TensorShape({size() / (int64_t)DataType_Size(dtype())}); }
   const void* data() const override { throw std::logic_error("This operation needs a tensor in one piece."); }
   int64_t size() const override {
-    return std::accumulate(parts.begin(), parts.end(), int64_t(0), [](int64_t sum, auto& part) { return sum + part->size(); });
+    return std::accumulate(parts.begin(), parts.end(), int64_t(0),
+                           [](int64_t sum, auto& part) { return sum + part->size(); });
   }
 
   std::vector<std::shared_ptr<Tensor>> parts;
@@ -78,7 +79,9 @@ public:
   // The range's output, or null if it lies in several places.
   T* InOneRun(Range range) const {
     T* found = nullptr;
-    Each(range, [&](const T*, T* output, int64_t, int64_t length) { found = length == range.Length() ? output : nullptr; });
+    Each(range, [&](const T*, T* output, int64_t, int64_t length) {
+      found = length == range.Length() ? output : nullptr;
+    });
     return found;
   }
 

@@ -258,11 +258,13 @@ void HostAllreduce::Sum(ProcessSet& set, Layout& layout, std::vector<TensorTable
                         const Response& response) {
   Operands<T> operands(entries);
   if (const T factor = response.prescale_factor(); factor != 1) {
-    operands.Each(operands.All(), [&](const T* in, T* out, int64_t, int64_t length) { Scale(in, out, length, factor); });
+    operands.Each(operands.All(),
+                  [&](const T* in, T* out, int64_t, int64_t length) { Scale(in, out, length, factor); });
     operands.ContinueInPlace();
   }
   const DataType type = entries[0].tensor->dtype();
-  const T scale = response.postscale_factor() / (response.reduce_op() == ReduceOp::AVERAGE ? set.controller->GetSize() : 1);
+  const T scale =
+      response.postscale_factor() / (response.reduce_op() == ReduceOp::AVERAGE ? set.controller->GetSize() : 1);
   if (!layout.ring) {
     return SumInLibrary(set, Communicator::GLOBAL, operands, operands.All(), type, scale);
   }

@@ -38,7 +38,8 @@ private:
   template <typename T>
   void Sum(ProcessSet& set, Layout& layout, std::vector<TensorTableEntry>& entries, const Response& response);
   template <typename T>
-  void SumInLibrary(ProcessSet& set, Communicator among, const Operands<T>& operands, Range range, DataType type, T scale);
+  void SumInLibrary(ProcessSet& set, Communicator among, const Operands<T>& operands, Range range, DataType type,
+                    T scale);
 
   std::map<std::vector<int>, Layout> layouts_; // by the set's ranks
   std::vector<int64_t> piece_;                 // for the library
