@@ -79,7 +79,8 @@ def main() -> None:
     sizes = [each for each in chosen if each in ALLREDUCE_BYTES]
     workloads = ["barrier"] * bool(sizes)
     workloads += [f"{kind} {size}" for kind in collectives(0, rank.groups["peer"]) for size in sizes]
-    workloads += [f"{way} {each}" for way in ("ddp", "fully_shard") for each in chosen if each in BACKEND_MODELS]
+    workloads += [f"ddp {each}" for each in chosen if each in BACKEND_MODELS]
+    workloads += [f"fully_shard {each}" for each in chosen if each in ("transformer", "mlp")]
     with busy_processes(int(busy)):
         samples = {workload: rank.samples(workload, int(rounds)) for workload in workloads}
     if rank.mpi.rank == 0:
