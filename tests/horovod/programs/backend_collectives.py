@@ -287,6 +287,16 @@ def subgroups_run_side_by_side():
 
 
 @case
+def a_group_can_be_split():
+    """As a device mesh does on GPUs."""
+    if hasattr(dist.group.WORLD, "split_group"):
+        ranks = list(RANKS[RANK % 2 :: 2])
+        half = dist.group.WORLD.split_group(ranks, group_name=f"half {RANK % 2}")
+        half.allreduce(mine := torch.tensor([RANK])).wait()
+        assert (half.rank(), mine.item()) == (RANK // 2, sum(ranks))
+
+
+@case
 def mismatches_stop_every_rank():
     odd, ones = RANK == LAST, torch.ones
     rows = [1] * LAST + [1 + (RANK == 0)]

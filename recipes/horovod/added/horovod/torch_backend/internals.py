@@ -25,7 +25,7 @@ def give_gpus_to_nccl(name: str) -> None:
 
     @functools.wraps(configure)
     def with_nccl(self: BackendConfig, backend: str) -> None:
-        has_nccl = backend == name and dist.is_nccl_available() and torch.cuda.device_count() > 0
+        has_nccl = backend == name and dist.is_nccl_available() and torch.cuda.is_available()
         configure(self, f"cpu:{name},cuda:nccl" if has_nccl else backend)
 
     BackendConfig.__init__ = with_nccl
