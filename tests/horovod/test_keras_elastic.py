@@ -15,5 +15,5 @@ def test_survivor_goes_back_to_the_last_commit_and_ends_as_one_process_would(hor
     patience = ["--start-timeout", "300", "--gloo-timeout-seconds", "300"]
     horovod.run(*only_loopback, "horovodrun", *hosts, *patience, "python", "-B", PROGRAM, cwd=tmp_path)
     result = json.loads((tmp_path / "result.json").read_text())
-    assert result["starts"] == [{"epoch": 0, "ranks": 2}, {"epoch": 1, "ranks": 1}]
+    assert result["starts"] == [{"epoch": 0, "batch": 0, "ranks": 2}, {"epoch": 1, "batch": 2, "ranks": 1}]
     assert result["got"] == pytest.approx(result["want"], abs=1e-5)

@@ -107,6 +107,7 @@ def no_learning():
 
 def no_exchange():
     """What upstream Horovod does with Keras 3: no error, and each rank trains its own model."""
+    os.environ["HOROVOD_CHECK_REPLICAS"] = "0"
     importlib.import_module("horovod.tensorflow.keras").DistributedOptimizer = lambda optimizer: optimizer
 
 

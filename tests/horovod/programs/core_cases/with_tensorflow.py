@@ -24,13 +24,13 @@ def case_eager_collectives_of_different_kinds(rank):
         [hvd.allreduce, hvd.allgather][rank](tf.ones(1))
 
 
-def case_fit_with_one_batch_more(rank):
+def case_keras_loop_with_one_batch_more(rank):
     rows = tf.data.Dataset.from_tensor_slices((tf.ones((65, 4)), tf.ones((65, 1))))
     batches = rows.shard(2, rank).map(lambda *row: row, num_parallel_calls=tf.data.AUTOTUNE).batch(32).prefetch(1)
     model = tf.keras.Sequential([tf.keras.Input((4,)), tf.keras.layers.Dense(1)])
     model.compile(hvd_keras.DistributedOptimizer(tf.keras.optimizers.SGD()), "mse")
     with deadlocked("rank 0 waits in allreduce .*; rank 1 waits in "):
-        model.fit(batches, callbacks=[hvd_keras.callbacks.MetricAverageCallback()], verbose=0)
+        hvd.allgather_object([model.train_on_batch(*batch) for batch in batches])
 
 
 def crossed(rank, slow_one):

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from oracle import case
 
-from .common import keras, network, sgd, state, train, without_counts, wrapped
+from .common import X, Y, keras, network, sgd, state, train, without_counts, wrapped
 
 schedules = keras.optimizers.schedules
 
@@ -134,3 +134,18 @@ def keras3_multi_optimizer(world, where):
         first, second = wrapped(world, first), wrapped(world, second)
     optimizer = keras.optimizers.MultiOptimizer(keras.optimizers.OptimizerMap(first, {".*bias": second}))
     return train(world, network(), wrapped(world, optimizer) if where == "outside" else optimizer, range(3))
+
+
+@case(each=[1, 2])
+def keras2_fit_with_eager_execution_disabled(world, passes):
+    with tf.Graph().as_default(), tf.compat.v1.Session().as_default():
+        start = keras.initializers.Constant(0.5 + world.rank)
+        model = keras.Sequential([keras.layers.Dense(2, input_shape=(3,), kernel_initializer=start)])
+        options = {"backward_passes_per_step": passes, "average_aggregated_gradients": True}
+        model.compile(wrapped(world, keras.optimizers.legacy.SGD(0.1, momentum=0.9), **options), "mse")
+        if not world.plain:
+            from horovod.keras import broadcast_global_variables
+
+            broadcast_global_variables(0)
+        model.fit(world.share(X), world.share(Y), 8 * passes if world.plain else 4, shuffle=False, verbose=0)
+        return model.get_weights()

@@ -46,7 +46,7 @@ MEMBERS = {
     "exclude_from_weight_decay": lambda it, at: it.exclude_from_weight_decay(var_names=["bias"]),
     "finalize_variable_values": lambda it, at: it.finalize_variable_values(at.variables),
     "from_config": lambda it, at: it.from_config(it.get_config()).apply_gradients(at.pairs).numpy(),
-    "get_config": lambda it, at: [it.get_config(), keras.optimizers.serialize(it)["class_name"]],
+    "get_config": lambda it, at: [it.get_config() | {"name": ""}, keras.optimizers.serialize(it)["class_name"]],
     "iterations": lambda it, at: it.iterations.assign_add(5).numpy(),
     "learning_rate": lambda it, at: [setattr(it, "learning_rate", 0.5), it.learning_rate.numpy()],
     "load_own_variables": lambda it, at: it.load_own_variables({key: 2 * each for key, each in saved(it).items()}),

@@ -12,15 +12,9 @@ from .common import WORDS, X, Y, batch, dense, keras, network, sgd, state, train
 
 
 def fit_24_rows_against_21(world, model, x, **options):
-    """Horovod averages the ranks' means, so the plain process weighs the rows of the last batch as that does."""
     model.compile(wrapped(world, sgd()), "mse", run_eagerly=world.plain, **({} if world.plain else options))
-    if world.plain:
-        rows = np.r_[:43, 44, 46]
-        weights = np.where(rows < 32, 1, np.where(rows % 2, 13 / 10, 13 / 16))
-        model.fit(x[rows], Y[rows], batch_size=16, sample_weight=weights, shuffle=False, epochs=2, verbose=0)
-    else:
-        rows = world.share(np.arange(48))[: [24, 21][world.rank]]
-        model.fit(x[rows], Y[rows], batch_size=8, shuffle=False, epochs=2, verbose=0)
+    rows = np.r_[:43, 44, 46] if world.plain else world.share(np.arange(48))[: [24, 21][world.rank]]
+    model.fit(x[rows], Y[rows], batch_size=8 * len(world.ranks), shuffle=False, epochs=2, verbose=0)
     return state(model, model.optimizer)
 
 

@@ -1,5 +1,8 @@
 """Saving, loading and elastic state."""
 
+import os
+from unittest import mock
+
 import horovod.keras
 import horovod.tensorflow
 from common import RANK, X, Y, alone, compiled, fit, fit_halves, hvd, keras, network, sgd, with_sgd
@@ -30,7 +33,8 @@ def load_model_from_h5(folder):
 
 def saved_model_loads_in_plain_keras(folder):
     path = _saved(folder / f"plain{RANK}.keras", sgd())
-    return fit(keras.models.load_model(path)), with_sgd(epochs=2)
+    with mock.patch.dict(os.environ, HOROVOD_CHECK_REPLICAS="0"):  # each rank is meant to train alone
+        return fit(keras.models.load_model(path)), with_sgd(epochs=2)
 
 
 def resume_from_a_file_that_only_rank_0_reads(folder):

@@ -18,7 +18,7 @@ class Accumulator:
         self.sums: list[Any] = []
         self.ever_given: set[int] = set()
         with tf.init_scope():
-            self.counter = tf.Variable(0, dtype=tf.int64, trainable=False)
+            self.counter = _variable(tf.constant(0, tf.int64))
 
     def add(self, gradients: list[Any], variables: list[Any]) -> Any:
         """Count one backward pass; the result is true if it was the step's last."""
@@ -26,8 +26,8 @@ class Accumulator:
         if not self.sums:
             # For all at once: the pass that is traced now may have to finish a step that another trace began.
             with tf.init_scope():
-                self.sums = [tf.Variable(tf.zeros_like(tf_variable(each)), trainable=False) for each in variables]
-                self.given = tf.Variable([False] * len(variables), trainable=False)
+                self.sums = [_variable(tf.zeros_like(tf_variable(each))) for each in variables]
+                self.given = _variable([False] * len(variables))
         for total, gradient in zip(self.sums, gradients, strict=True):
             if isinstance(gradient, tf.IndexedSlices):
                 total.scatter_add(gradient)
@@ -65,3 +65,10 @@ class Accumulator:
         if any(getattr(variable, "overwrite_with_gradient", False) for variable in variables):
             raise ValueError("backward_passes_per_step can't sum float8 scales; use gradient_accumulation_steps.")
         self.keys = keys
+
+
+def _variable(value: Any) -> Any:
+    variable = tf.Variable(value, trainable=False)
+    if not tf.executing_eagerly():
+        tf.keras.__internal__.backend.track_variable(variable)  # Keras's session then initializes it
+    return variable

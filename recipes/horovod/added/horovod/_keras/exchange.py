@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import horovod.tensorflow as hvd
 import tensorflow as tf
 from horovod._keras.accumulator import Accumulator
 from horovod._keras.options import Options
+from horovod.tensorflow import share
 from horovod.tensorflow.reduction.missing import Missing, Supplied, own, unshared, update_with
 from horovod.tensorflow.reduction.reducer import Reducer
 from horovod.tensorflow.variables import key, scaled, scaled_for
@@ -28,8 +30,10 @@ class Exchange:
         self.options = options
         self.accumulator = Accumulator(passes, options.average_aggregated_gradients) if passes > 1 else None
         self.local: set[Any] = set()
+        self.shared: set[Any] = set()  # the variables whose gradients have been reduced in any step
         self.built_for: list[Any] = []  # all the optimizer's variables, where that is known
         self._reduced: set[Any] = set()  # variables whose gradients were reduced, and are yet to be applied
+        self._is_weighed = False
         self._reducer = Reducer(options.channel(name))
 
     def reduce_early(self, gradients: list[Any], variables: list[Any]) -> list[Any]:
@@ -51,12 +55,22 @@ class Exchange:
         def earlier_pass() -> None:
             wait()
 
-        return tf.cond(accumulator.add(gradients, variables), last_pass, earlier_pass)
+        def one_pass() -> Any:
+            return tf.cond(accumulator.add(self._weighed(gradients), variables), last_pass, earlier_pass)
+
+        if tf.executing_eagerly() or tf.inside_function():
+            return one_pass()
+        # A TensorFlow 1 graph keeps the order of assignments only inside a function.
+        return tf.function(lambda: (one_pass(), tf.constant(0))[1], autograph=False)().op
 
     def step_with_loss_scale(self, gradients: list[Any], variables: list[Any], check_and_step: Update) -> Any:
         """Give a LossScaleOptimizer gradients that overflow on all ranks or on none, so that all skip together."""
         if self.accumulator:
-            return check_and_step(self.share_overflow(gradients), variables)
+            gradients, self._is_weighed = self.share_overflow(self._weighed(gradients)), True
+            try:
+                return check_and_step(gradients, variables)
+            finally:
+                self._is_weighed = False
 
         def update(reduced: list[Any], variables: list[Any]) -> Any:
             self._reduced.update(map(key, variables))
@@ -76,6 +90,9 @@ class Exchange:
         finite = tf.reduce_all([tf.reduce_all(tf.math.is_finite(_values(gradients[at]))) for at in present])
         factor = tf.where(self._reducer.anyone(tf.logical_not(finite)), float("nan"), 1.0)
         return [scaled(each, factor) if at == present[0] else each for at, each in enumerate(gradients)]
+
+    def _weighed(self, gradients: list[Any]) -> list[Any]:
+        return gradients if self._is_weighed else share.weighed(gradients, summed=self.options.op == hvd.Sum)
 
     def _reduce_once_and_update(
         self, gradients: list[Any], variables: list[Any], update: Update, share_overflow: bool = False
@@ -107,7 +124,9 @@ class Exchange:
         return [given.get(key(variable)) for variable in self.built_for], self.built_for
 
     def _reduce(self, reduce: Callable[..., list[Any]], gradients: list[Any], variables: list[Any]) -> list[Any]:
+        gradients = gradients if self.accumulator else self._weighed(gradients)
         shared = [at for at, variable in enumerate(variables) if key(variable) not in self.local]
+        self.shared.update(key(variables[at]) for at in shared)
         reduced = reduce([gradients[at] for at in shared], [variables[at] for at in shared], self.options.groups)
         results = dict(zip(shared, reduced, strict=True))
         return [results[at] if at in results else self._local(gradient) for at, gradient in enumerate(gradients)]

@@ -1,26 +1,35 @@
-"""What Keras does outside the optimizer. Each hook leaves other optimizers alone."""
+"""Keras's methods that Horovod wraps for the whole process. Each acts as before on what is not distributed."""
 
 import copy
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
+import horovod.tensorflow as hvd
+import tensorflow as tf
+from horovod._keras import fitting
 from horovod._keras.exchange import unzip
-from horovod._keras.mixins import Distributed
+from horovod._keras.mixins import Distributed, distributed_optimizers, parts_of, with_inner
+from horovod._keras.ranks import Ranks
+from horovod._keras.replicas import RELOADED, was_distributed
+from horovod._keras.versions import is_keras3, version_of
+from horovod._keras.writers import is_a
+from horovod.common.replica_guard import ReplicaError
 from horovod.tensorflow import xla
 from horovod.tensorflow.keras_state import build_optimizer, unwrapped
 from horovod.tensorflow.variables import key
 from horovod.tensorflow.view import view_as
 from horovod.tensorflow.xla_pieces import between_collectives
 
-
-def is_keras3(keras: Any) -> bool:
-    return hasattr(keras, "ops")
+ELASTIC_CALLBACKS = ("CommitStateCallback", "UpdateBatchStateCallback", "UpdateEpochStateCallback")
 
 
 @functools.cache
 def install(keras: Any) -> None:
-    """compile() makes its own LossScaleOptimizer and tells the inner optimizer nothing, so the classes are hooked."""
+    """The classes, since a model or a LossScaleOptimizer tells the optimizer that it holds nothing of itself."""
+    _wrap(keras.Model, "fit", _fit)
+    _wrap(keras.Model, "evaluate", _evaluate)
     loss_scale = keras.mixed_precision.LossScaleOptimizer
     if is_keras3(keras):
         _wrap(loss_scale, "apply", _apply_together)
@@ -30,17 +39,6 @@ def install(keras: Any) -> None:
             _wrap(variant, "apply_gradients", _apply_gradients_together)
     _wrap(keras.Model, "make_train_function", _train_with_xla)
     _wrap(keras.Model, "__deepcopy__", _copy_model, default=_deep_copy)
-
-
-def with_inner(optimizer: Any, inner: Distributed) -> Any:
-    """`inner`, in place of `optimizer` or of the one in its loss scale. `optimizer` is left as it is."""
-    plain = unwrapped(optimizer)
-    if plain is optimizer:
-        return inner
-    outer = object.__new__(type(optimizer))
-    vars(outer).update({name: inner if value is plain else value for name, value in vars(optimizer).items()})
-    vars(outer)["register_local_var"] = inner.register_local_var
-    return outer
 
 
 def _wrap(owner: type, name: str, hook: Callable[..., Any], default: Any = None) -> None:
@@ -53,10 +51,39 @@ def _wrap(owner: type, name: str, hook: Callable[..., Any], default: Any = None)
     setattr(owner, name, method)
 
 
-def _distributed_parts(optimizer: Any) -> list[Distributed]:
-    inner = unwrapped(optimizer)
-    parts = [inner, *getattr(inner, "optimizers", [])]  # those of a MultiOptimizer
-    return [part for part in parts if isinstance(part, Distributed)]
+def _arguments(model: Any, method: Any, args: Any, kwargs: Any) -> dict[str, Any] | None:
+    """By name. None where Keras's own method is to run, or to complain."""
+    if not (hvd.is_initialized() and tf.executing_eagerly() and version_of(model).runs_on_one_device()):
+        return None
+    bound = inspect.signature(method).bind(*args, **kwargs)
+    bound.apply_defaults()
+    return None if bound.arguments.get("kwargs") else bound.arguments
+
+
+def _fit(model: Any, fit: Any, *args: Any, **kwargs: Any) -> Any:
+    if (arguments := _arguments(model, fit, args, kwargs)) is None:
+        return fit(*args, **kwargs)
+    callbacks = fitting.listed(arguments["callbacks"])
+    sets = {each.process_set.process_set_id: each.process_set for each in distributed_optimizers(model)}
+    process_set = next(iter(sets.values())) if len(sets) == 1 else hvd.global_process_set
+    is_elastic = any(is_a(each, *ELASTIC_CALLBACKS) for each in callbacks)
+    has_company = process_set.included() and process_set.size() > 1
+    is_ours = sets or any(is_a(each, "BroadcastGlobalVariablesCallback", "MetricAverageCallback") for each in callbacks)
+    if (is_ours and has_company) or (is_elastic and process_set.included()):
+        return fitting.Fit(model, Ranks(process_set), arguments).run()
+    if has_company and was_distributed(model):  # nothing says that the other ranks are in this fit too
+        raise ReplicaError(RELOADED)
+    return fit(*args, **kwargs)
+
+
+def _evaluate(model: Any, evaluate: Any, *args: Any, **kwargs: Any) -> Any:
+    """Scripts often evaluate on one rank alone, so only the callback makes it a collective."""
+    if arguments := _arguments(model, evaluate, args, kwargs):
+        callbacks = arguments["callbacks"]
+        averages = hvd.size() > 1 and any(is_a(each, "MetricAverageCallback") for each in fitting.listed(callbacks))
+        if averages or hasattr(callbacks, "_horovod_fit"):
+            return fitting.evaluate(model, Ranks(hvd.global_process_set), arguments)
+    return evaluate(*args, **kwargs)
 
 
 def _apply_together(outer: Any, apply: Callable[..., Any], grads: Any, trainable_variables: Any = None) -> Any:
@@ -67,8 +94,9 @@ def _apply_together(outer: Any, apply: Callable[..., Any], grads: Any, trainable
         build_optimizer(outer, variables)
         inner._build_for(variables)
         return inner._exchange.step_with_loss_scale(list(grads), variables, apply)
-    for part in _distributed_parts(outer):
-        grads = part._exchange.share_overflow(list(grads))
+    for part in parts_of(outer):
+        if isinstance(part, Distributed):
+            grads = part._exchange.share_overflow(list(grads))
     return apply(grads, trainable_variables)
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import tensorflow as tf
 from horovod._keras.exchange import Exchange, unzip
 from horovod._keras.options import Options
-from horovod.tensorflow.keras_state import build_optimizer
+from horovod._keras.versions import is_keras3, keras_of
+from horovod.tensorflow.keras_state import build_optimizer, optimizers_of, unwrapped
 from horovod.tensorflow.variables import key
 from horovod.tensorflow.view import view_as
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from keras.optimizers import Optimizer
 else:
     Optimizer = object  # the user's own class, which `distributed_view` puts next in line
+
+SAVED_PREFIX = "Horovod"  # of the name in the config, by which `fit` knows one that came back from a file as plain
 
 
 class Distributed(Optimizer):
@@ -46,6 +49,12 @@ class Distributed(Optimizer):
         """Register a variable as worker local: its gradient is applied without being reduced."""
         self._exchange.local.add(key(var))
 
+    def get_config(self) -> dict[str, Any]:
+        config: dict[str, Any] = super().get_config()
+        return (
+            config | {"name": SAVED_PREFIX + config["name"].removeprefix(SAVED_PREFIX)} if "name" in config else config
+        )
+
     def _plain(self) -> Any:
         return view_as(self._horovod_plain_class, self)
 
@@ -62,8 +71,6 @@ class Distributed(Optimizer):
         return self._like_this(copy.deepcopy(self._plain(), memo))
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-        from horovod._keras.optimizer import distributed_view
-
         options = self._horovod_options
         if isinstance(options.groups, list):  # of variables, which the pickle doesn't bring along
             options = dataclasses.replace(options, groups=None)
@@ -126,6 +133,10 @@ class DistributedKeras2(Distributed):
             gradients, variables = unzip(super().compute_gradients(loss, var_list, tape=tape))
         return list(zip(self._exchange.reduce_early(gradients, variables), variables, strict=True))
 
+    def get_gradients(self, loss: Any, params: Any) -> list[Any]:
+        """What `fit` calls with eager execution disabled."""
+        return self._exchange.reduce_early(super().get_gradients(loss, params), params)
+
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Any]], *args: Any, **kwargs: Any) -> Any:
         apply = super().apply_gradients
         gradients, variables = unzip(grads_and_vars)
@@ -161,7 +172,46 @@ class DistributedKeras2(Distributed):
     @property
     def variables(self) -> list[Any]:
         """Both `variables` and `variables()` work, also for optimizers.legacy."""
-        from horovod._keras import CallableList
+        return CallableList(super().variables())
 
-        variables: list[Any] = CallableList(super().variables())
-        return variables
+
+class CallableList(list[Any]):
+    def __call__(self) -> list[Any]:
+        return self
+
+
+def distributed_view(optimizer: Any, options: Options) -> Any:
+    """A distributed optimizer that shares its state with this one."""
+    inner = unwrapped(optimizer)
+    plain = inner._horovod_plain_class if isinstance(inner, Distributed) else type(inner)
+    mixin = DistributedKeras3 if is_keras3(keras_of(plain)) else DistributedKeras2
+    # Under the plain class's name and module, a saved model also loads where there is no Horovod.
+    members: dict[str, Any] = {"__module__": plain.__module__, "__slots__": Distributed.OWN_ATTRIBUTES}
+    members |= {"_horovod_options": options, "_horovod_plain_class": plain}
+    view = view_as(type(plain.__name__, (mixin, plain), members), inner)
+    view._connect()
+    if isinstance(inner, Distributed):
+        view._exchange.built_for = inner._exchange.built_for  # Keras 2's optimizers don't keep their variables
+    return with_inner(optimizer, view)
+
+
+def with_inner(optimizer: Any, inner: Distributed) -> Any:
+    """`inner`, in place of `optimizer` or of the one in its loss scale. `optimizer` is left as it is."""
+    plain = unwrapped(optimizer)
+    if plain is optimizer:
+        return inner
+    outer = object.__new__(type(optimizer))
+    vars(outer).update({name: inner if value is plain else value for name, value in vars(optimizer).items()})
+    vars(outer)["register_local_var"] = inner.register_local_var
+    return outer
+
+
+def parts_of(optimizer: Any) -> list[Any]:
+    """Those that make the updates, inside a loss scale or a MultiOptimizer."""
+    inner = unwrapped(optimizer)
+    return [inner, *getattr(inner, "optimizers", [])]
+
+
+def distributed_optimizers(model: Any) -> list[Distributed]:
+    optimizers = optimizers_of(model, getattr(model, "optimizer", None)).values()
+    return [part for each in optimizers for part in parts_of(each) if isinstance(part, Distributed)]

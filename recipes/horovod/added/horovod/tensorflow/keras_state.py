@@ -6,6 +6,11 @@ from typing import Any
 import tensorflow as tf
 
 
+def session() -> Any:
+    """Keras 2's, with eager execution disabled. `tf.keras.backend` doesn't have it."""
+    return tf.compat.v1.keras.backend.get_session()
+
+
 def unwrapped(optimizer: Any) -> Any:
     """The optimizer that makes the updates: compile() hides it in a LossScaleOptimizer under mixed_float16."""
     return getattr(optimizer, "inner_optimizer", optimizer)
@@ -72,9 +77,16 @@ def restore_optimizers(model: Any, optimizer: Any, snapshot: dict[str, list[Any]
             variable.assign(value)
 
 
-def drop_accumulated_gradients(model: Any, optimizer: Any) -> None:
-    """Start backward_passes_per_step afresh, as a rank that has just joined does."""
-    for each in optimizers_of(model, optimizer).values():
-        accumulator = getattr(unwrapped(each), "_agg_helper", None)
-        if accumulator is not None:
-            accumulator.clear()
+def _exchanges(model: Any, optimizer: Any) -> list[Any]:
+    inner = [unwrapped(each) for each in optimizers_of(model, optimizer).values()]
+    return [each._exchange for each in inner if hasattr(each, "_exchange")]
+
+
+def local_variables(model: Any, optimizer: Any) -> set[Any]:
+    """The keys of those that a distributed optimizer leaves to each rank."""
+    return set().union(*(exchange.local for exchange in _exchanges(model, optimizer)))
+
+
+def accumulators(model: Any, optimizer: Any) -> list[Any]:
+    """Those of backward_passes_per_step."""
+    return [exchange.accumulator for exchange in _exchanges(model, optimizer) if exchange.accumulator]

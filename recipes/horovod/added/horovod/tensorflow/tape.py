@@ -5,6 +5,8 @@ from collections.abc import Iterator, Set
 from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
+from horovod.tensorflow import share
+from horovod.tensorflow.mpi_ops import Sum
 from horovod.tensorflow.reduction.channel import Channel
 from horovod.tensorflow.reduction.missing import missing, shape_of
 from horovod.tensorflow.reduction.reducer import Reducer
@@ -69,6 +71,7 @@ class DistributedTape(GradientTape):
         return local, [pair for pair in pairs if key(pair[0]) not in self._local_sources]
 
     def _reduced(self, gradients: list[Any], sources: list[Any], use_generic_names: bool = False) -> list[Any]:
+        gradients = share.weighed(gradients, self._reducer.channel.op == Sum, by_tape=True)
         shared = [at for at, source in enumerate(sources) if key(source) not in self._local_sources]
         inputs = [gradients[at] for at in shared], [sources[at] for at in shared]
         reduced = dict(zip(shared, self._reducer.reduce(*inputs, self._groups, use_generic_names), strict=True))
