@@ -314,7 +314,7 @@ shared-file:
     <on File exists>Create folders with os.makedirs(path, exist_ok=True).
     <on ended before|BadZipFile|failed reading|truncated|corrupted|EOF>If it is a download, delete it.
     Give each rank a path of its own; or download on rank 0, and have all ranks call hvd.barrier() before they read.
-    Keep Keras's BackupAndRestore on every rank, since each must resume from it.
+    Keras's BackupAndRestore is safe with any Horovod if it is on every rank, each with a folder of its own.
   example: "[1,2]<stderr>:FileExistsError: [Errno 17] File exists: '/home/u/.keras/datasets'"
 
 package-missing:
