@@ -1,6 +1,7 @@
 """Horovod loads, the ranks find each other, and their collectives and training give correct results."""
 
 from statistics import median
+from typing import Any
 
 import reframe as rfm
 import reframe.utility.sanity as sn
@@ -18,6 +19,9 @@ class HorovodCorrectness(HorovodCheck):
     framework = parameter(FRAMEWORKS)
     tags = {"horovod", "correctness"}
     time_limit = "15m"
+
+    def launch_options(self, nodes: int) -> dict[str, Any]:
+        return super().launch_options(nodes) | {"ddp": self.framework == "pytorch"}
 
     def plan_launches(self) -> None:
         # Tensors in host memory test MPI; HorovodGpu runs the same program with tensors on the GPU.
@@ -44,6 +48,7 @@ class HorovodCorrectness(HorovodCheck):
             "training": lambda: correctness.training(launch),
             "allreduce-sweep": sweep,
             "network": lambda: network.transport(launch),
+            **({"ddp": lambda: correctness.ddp(launch)} if self.framework == "pytorch" else {}),
             "clean-exit": lambda: correctness.clean_exit(launch),
         }
 

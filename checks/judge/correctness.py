@@ -131,6 +131,23 @@ def training(launch: Launch) -> str:
     return f"the same weights on all ranks; the loss fell from {first:.3g} to {last:.3g}"
 
 
+def ddp(launch: Launch) -> str:
+    reports = launch.reports_with("ddp")
+    if not all(report["ddp"] for report in reports):
+        raise Skipped("this Horovod has no back end for torch.distributed")
+    for report in reports:
+        seen, who = report["ddp"], rank_and_host(report)
+        if seen["size"] != launch.ranks:
+            raise Failed(f"the process group of {who} has {counted(seen['size'], 'rank')}, not {launch.ranks}")
+        if not seen["gap"] < 1e-9:
+            raise Failed(
+                f"the weights of {who} differ by {seen['gap']:.2g} from those of one process with all the data"
+            )
+        if not seen["transport"]:
+            raise Failed(f"the GPU tensors of {who} don't go through NCCL")
+    return f"DistributedDataParallel ends with one process's weights, through {seen['transport']}"
+
+
 def clean_exit(launch: Launch) -> str:
     launch.completed()
     return "all ranks finished, and the launcher exited with 0"

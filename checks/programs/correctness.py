@@ -110,6 +110,11 @@ def main() -> None:
             evidence.record(sweep=sweep(framework, evidence))
             if evidence.options.get("examine_nodes") and evidence.options["nodes"] > 1:
                 evidence.record(exchanges=fill_the_link(framework, evidence))
+        if evidence.options.get("ddp"):
+            from . import ddp
+
+            evidence.stage("training with DistributedDataParallel")
+            evidence.record(ddp=ddp.train(like=framework.tensor([0])))
 
 
 if __name__ == "__main__":

@@ -108,3 +108,20 @@ def test_gpus_are_read_from_the_driver(tmp_path):
     program = "from checks.programs.host import gpu_devices; print(*gpu_devices()[1].values())"
     seen = run(sys.executable, "-c", program, cwd=ROOT, env={"LD_LIBRARY_PATH": stand_in_gpus.driver(tmp_path)}).stdout
     assert seen.split() == ["01" * 16, "0000:1B:00.0", "Stand-in", "True"]
+
+
+@pytest.mark.parametrize(
+    ("second", "result", "reason"),
+    [
+        ({}, "pass", "through NCCL"),
+        ({"gap": float("nan")}, "fail", "rank 1 on n1 differ"),
+        ({"size": 1}, "fail", "has 1 rank, not 2"),
+        ({"transport": None}, "fail", "don't go through NCCL"),
+        (None, "skip", "no back end"),
+    ],
+)
+def test_ddp_is_judged_on_every_rank(second, result, reason):
+    right = {"size": 2, "gap": 1e-16, "transport": "NCCL"}
+    ended = launch({"ddp": None}, {"ddp": None}) if second is None else launch({"ddp": right}, {"ddp": right | second})
+    (verdict,) = decide({"ddp": lambda: correctness.ddp(ended)})
+    assert (verdict["result"], reason in verdict["reason"]) == (result, True)

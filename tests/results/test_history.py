@@ -101,6 +101,14 @@ def test_a_build_has_passed_only_by_a_complete_run_of_its_own_with_no_failure_si
         assert build_verdict(Results(Site(), Prefix(tmp_path), of=[build]), build).verified == passed
 
 
+def test_a_module_without_the_back_end_meets_its_group_but_not_the_check():
+    checks = [
+        Check(name="ranks:pytorch", result="pass", reason=""),
+        Check(name="ddp:pytorch", result="skip", reason=""),
+    ]
+    assert [with_requirements(checks, [name])[1].result for name in ("correctness", "ddp")] == ["skip", "fail"]
+
+
 def test_a_required_check_fails_when_skipped_or_absent():
     checks = [Check(name=name, result="skip", reason="why") for name in ("nccl-network:pytorch", "network:pytorch")]
     judged = with_requirements(checks, required_names(["GPU", "compile"]))

@@ -105,6 +105,10 @@ def no_learning():
     optim.SGD.step = lambda self, *args: (self.zero_grad(), original(self, *args))
 
 
+def ddp_without_exchange():
+    importlib.import_module("torch.nn.parallel").DistributedDataParallel = lambda model: model
+
+
 def no_exchange():
     """What upstream Horovod does with Keras 3: no error, and each rank trains its own model."""
     os.environ["HOROVOD_CHECK_REPLICAS"] = "0"

@@ -26,6 +26,7 @@ def test_a_healthy_run_passes_and_a_throttled_link_then_fails(verify_on_slurm, h
     healthy = verify_on_slurm(horovod, "--nodes", "1,2", "--only", "pytorch")
     assert not healthy.failed
     assert {f"{name}:pytorch" for name in (*CORRECTNESS, "synthetic", "synthetic-scaling")} <= healthy.passed.keys()
+    assert healthy.passed["ddp:pytorch"].endswith("through MPI")
     assert healthy.passed["ranks:pytorch"] == "2 ranks on 2 hosts (node1, node2)"
     assert [point["nodes"] for point in healthy.json["series"][0]["points"]] == [1, 2]
     [benchmark] = (check for check in healthy.json["checks"] if check["name"] == "synthetic:pytorch")

@@ -33,8 +33,8 @@ def test_a_healthy_build_passes_despite_odd_paths_and_another_mpi_in_reach(verif
     summary = hvdkit(*words, env={"LD_LIBRARY_PATH": other_mpi.parent}).stdout
 
     assert seen.read_text() == ODD
-    assert "PASSED: 16 passed, 0 failed" in summary
-    assert re.search(r"SKIP  gpu-placement, gpu-collectives, nccl-network\n +the site declares no GPU", summary)
+    assert "PASSED: 17 passed, 0 failed" in summary
+    assert re.search(r"SKIP  gpu-placement, gpu-collectives, nccl-network.*\n +the site declares no GPU", summary)
     assert re.search(r"SKIP  tf_cnn_benchmarks.*\n.*--benchmarks", summary)
     suite = ElementTree.parse(tmp_path / "junit.xml").find("testsuite")
     assert suite.get("failures") == "0"
@@ -48,7 +48,7 @@ def test_each_claim_fails_for_its_own_fault(verify, horovod, other_mpi):
     outcome = verify(
         horovod,
         *(*TORCH, "-S", "features=mpi,nccl", "-S", "cores_per_rank=1"),
-        faults="wrong_values no_learning one_core crash_at_exit",
+        faults="wrong_values no_learning ddp_without_exchange one_core crash_at_exit",
         site=f'partition.here.env.LD_PRELOAD = "{other_mpi}"\n',
     )
     expected = {
@@ -58,6 +58,7 @@ def test_each_claim_fails_for_its_own_fault(verify, horovod, other_mpi):
         "collectives": "allreduce gave .* allgather gave .* broadcast gave .* alltoall gave .* reducescatter gave",
         "training": "the loss didn't fall",
         "allreduce-sweep": "wrong values at 1 KiB",
+        "ddp": "the weights of rank 0 .* differ by .* from those of one process",
         "clean-exit": "the launcher exited with code 3",
     }
     assert outcome.passed.keys() == {"ranks:pytorch"}

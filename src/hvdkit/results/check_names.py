@@ -9,9 +9,9 @@ from hvdkit.site.values import squashed, suggestion
 GROUPS = {
     "correctness": [
         *("extension", "mpi-library", "ranks", "binding", "collectives", "training"),
-        *("allreduce-sweep", "network", "clean-exit"),
+        *("allreduce-sweep", "network", "ddp", "clean-exit"),
     ],
-    "gpu": ["gpu-placement", "gpu-collectives", "nccl-network"],
+    "gpu": ["gpu-placement", "gpu-collectives", "nccl-network", "gpu-ddp"],
     "synthetic": ["synthetic", "synthetic-scaling"],
     "tf_cnn_benchmarks": ["tf_cnn_benchmarks", "tf_cnn_benchmarks-scaling"],
     "spark": ["spark-training", "spark-security"],
@@ -50,7 +50,8 @@ def with_requirements(checks: list[Check], required: list[str], across_nodes: bo
     logs_of_their_jobs = {check.log for check in not_judged}
 
     def covers(name: str, check: Check) -> bool:
-        whole_group = across_nodes or name not in KINDS
+        # A module from before the back end for torch.distributed skips these, and has still passed their groups.
+        whole_group = (across_nodes or name not in KINDS) and check.kind not in ("ddp", "gpu-ddp")
         return name in (check.name, check.kind) or (whole_group and check.kind in GROUPS.get(name, []))
 
     def enforced(check: Check) -> Check:
