@@ -30,9 +30,9 @@ class PlantedJob:
         self.id = cluster.run(*submit, *options, "job.sh", cwd=folder).stdout.strip()
 
     @staticmethod
-    def place(marker):
-        lines = PROGRAM.read_text().splitlines()
-        return next(f"train.py:{number}" for number, line in enumerate(lines, 1) if line.endswith(f"line: {marker}"))
+    def place(marker, program="train.py"):
+        lines = PROGRAM.with_name(program).read_text().splitlines()
+        return next(f"{program}:{number}" for number, line in enumerate(lines, 1) if line.endswith(f"line: {marker}"))
 
     def plant(self, fault):
         (self.folder / fault).touch()
@@ -118,10 +118,10 @@ def submit(site, scratch):
 
 @pytest.fixture
 def train(site, submit, horovod, scratch):
-    def train(*arguments, profile=False, options=(), before=()):
-        shutil.copy(PROGRAM, scratch)
+    def train(*arguments, profile=False, options=(), before=(), program="train.py"):
+        shutil.copy(PROGRAM.with_name(program), scratch)
         words = [horovod.module, "--prefix", horovod.prefix, "--site", site.site, "--nodes", 2, "--time", "10m"]
         words += ["--profile"] if profile else []
-        return submit(site.hvdkit("job", *words, "--", *before, "python", "train.py", *arguments).stdout, *options)
+        return submit(site.hvdkit("job", *words, "--", *before, "python", program, *arguments).stdout, *options)
 
     return train

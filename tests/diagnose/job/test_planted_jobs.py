@@ -170,3 +170,29 @@ def test_py_spy_reads_the_ranks_that_dont_answer(train, fault, before):
     warning = answer["findings"][1]
     assert (warning["kind"], warning["follows"]) == ("stall", True)
     assert "1: [allreduce.val_loss]" in warning["evidence"]
+
+
+@pytest.mark.parametrize("backend", ["gloo", pytest.param("horovod", marks=matrix)])
+def test_the_slow_and_the_hung_rank_of_a_ddp_job(train, backend):
+    job = train(backend, program="train_ddp.py", profile=True)
+    job.await_profile(5)
+    slow = job.explain()
+    assert (kinds(slow), slow["findings"][0]["ranks"], slow["job"]["makes_progress"]) == (["straggler"], "1", True)
+    assert job.place("lags", "train_ddp.py") in cause(slow)
+
+    job.plant("asleep")
+    job.await_file("fell-asleep")
+    hung = next(each for each in job.explain("--watch", "2")["findings"] if each["kind"] == "stall")
+    assert (hung["severity"], hung["ranks"]) == ("error", "1")
+    assert hung["cause"].startswith(
+        f"Rank 1 on node2 is at {job.place('sleeps', 'train_ddp.py')}; rank 0 on node1 waits in"
+    )
+    assert job.place("reduces", "train_ddp.py") in hung["cause"]
+
+
+@matrix
+def test_ranks_that_trained_alone_are_named(train):
+    job = train("none", program="train_ddp.py")
+    job.await_end()
+    answer = job.explain()
+    assert (kinds(answer), answer["findings"][0]["ranks"]) == (["launcher-mismatch"], "0-1")

@@ -10,7 +10,7 @@ _BUSY_SHARE_OF_A_CORE = 0.25
 
 
 class Operation(Record):
-    kind: str
+    kind: str  # only "collective" for PyTorch's own back ends, whose `seconds` count from the first look
     name: str
     started: bool  # all ranks have enqueued it
     seconds: float  # since this rank enqueued it
@@ -54,7 +54,8 @@ class Rank(Record):
             is_named = not re.match(r"(\w+\.)?noname\b", name) and operation.kind not in ("barrier", "join")
             return f"{operation.kind} '{whole_words(name, 0, 80)}'" if is_named else operation.kind
         call = None if self.moved or self.finished_some or self.unfinished else outermost_horovod_call(self.stack)
-        return call and (f"{call} '{self.tensor}'" if self.tensor else f"Horovod's {call}()")
+        owner = "Horovod" if any("/horovod/" in file for file, _, _ in self.stack) else "PyTorch"
+        return call and (f"{call} '{self.tensor}'" if self.tensor else f"{owner}'s {call}()")
 
     @property
     def is_busy(self) -> bool:

@@ -80,6 +80,8 @@ def _all_wait(ranks: list[RankProfile]) -> Finding | None:
         "Either their steps vary in length, or the steps are so short that agreeing on each collective takes this long."
     )
     fix = "Give each rank's batch the same amount of work, use larger batches, and leave HOROVOD_CYCLE_TIME unset."
+    if not any(each.bytes for each in ranks):
+        cause += " Or the network is slow: with PyTorch's own back ends, communicating counts as waiting."
     return Finding("straggler", "warning", _figures(ranks), cause, fix)
 
 

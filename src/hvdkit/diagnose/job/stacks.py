@@ -8,7 +8,9 @@ Frame = tuple[str, int, str]  # file, line, function
 
 _LIBRARY = re.compile(r"/(site|dist)-packages/|/lib(64)?/python[\d.]+t?/|^<(?!string>|stdin>)|__autograph_generated")
 _FRAMEWORK = re.compile(r"-packages/(horovod|torch|tensorflow|tf_keras|keras)/|/python[\d.]+t?/(?!.*-packages/)|^<")
-_HOROVOD = re.compile(r"/horovod/(common|torch|tensorflow|keras|_keras)/")
+_HOROVOD = re.compile(
+    r"/horovod/(common|torch|torch_backend|tensorflow|keras|_keras)/|/torch/distributed/distributed_c10d"
+)
 _DATA_LOADER = re.compile(r"/torch/utils/data/|/tensorflow/python/data/|/data_adapters?(/|\.py)|/petastorm/")
 _FRAMES_SHOWN = 6
 
@@ -30,7 +32,7 @@ def place_of(stack: Sequence[Frame]) -> str:
 
 
 def outermost_horovod_call(stack: Sequence[Frame]) -> str | None:
-    """The function that the script called, if the rank is inside Horovod rather than in code that Horovod calls."""
+    """The function that the script called, if it is inside Horovod or torch.distributed, not in code they call."""
     own = own_frame(stack)
     inside = stack[: stack.index(own)] if own else []
     return next((function for file, _, function in reversed(inside) if _HOROVOD.search(file)), None)

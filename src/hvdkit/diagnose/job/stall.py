@@ -19,6 +19,10 @@ _FIX_ABSENT = (
     "Find out why the ranks that don't wait stay where they are. Every rank must call the same collectives, so none\n"
     "may stand under `if hvd.rank() == 0`; where ranks have different numbers of batches, end with hvd.join()."
 )
+_FIX_ABSENT_IN_TORCH = (
+    "Find out why the ranks that don't wait stay where they are. Every rank must call the same collectives, so none\n"
+    "may stand under `if rank == 0`; where ranks have different numbers of batches, train inside DDP's model.join()."
+)
 _FIX_MISSING = (
     "Check the nodes of the missing ranks, and the job's output for their last words. Then cancel the job.\n"
     "So that one rank's end stops the others, launch with: srun --kill-on-bad-exit=1"
@@ -33,7 +37,7 @@ _FIX_ALL_ARRIVED = (
 _FIX_STANDSTILL = (
     "No rank waits in Horovod. Find out what that line waits for, such as a file system, a lock or a worker."
 )
-_FIX_NO_STACK = "Without ptrace, only hvdkit's Horovod can give its stack, and only from hvd.init() on."
+_FIX_NO_STACK = "Without ptrace, only hvdkit's Horovod can give its stack, from hvd.init() or `import torch` on."
 
 
 @dataclass(frozen=True)
@@ -98,11 +102,12 @@ def _some_wait(ranks: list[Rank], waiting: list[Rank], silent_nodes: list[str]) 
     if missing or silent_nodes:
         still_works, fix = False, _FIX_MISSING
     elif absent:
-        fix = _FIX_ABSENT
+        fix = _FIX_ABSENT_IN_TORCH if any(each.name.startswith("#") for each in operations) else _FIX_ABSENT
     else:
         fix = _FIX_ALL_ARRIVED if still_works or len({rank.waits_in for rank in waiting}) == 1 else _FIX_DIFFERENT
     may_be_a_pause = still_works and waited < _SECONDS_OF_A_PAUSE
-    since = f"The wait has lasted {'' if operations else 'at least '}{words.duration(waited)}."
+    is_timed = any(each.kind != "collective" for each in operations)
+    since = f"The wait has lasted {'' if is_timed else 'at least '}{words.duration(waited)}."
     return _finding(
         ranks,
         "warning" if may_be_a_pause else "error",

@@ -7,13 +7,19 @@ import re
 RANK_VARIABLES = ("HOROVOD_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID")
 # A job may run several programs at once. These tell their ranks apart.
 LAUNCH_VARIABLES = ("HOROVOD_GLOO_RENDEZVOUS_PORT", "PMIX_NAMESPACE", "SLURM_STEP_ID")
+# The command lines of this probe, and of launchers that are written in Python.
+NO_RANK = re.compile(
+    re.escape(os.path.dirname(os.path.abspath(__file__)))
+    + r"|/torchrun\x00|\x00torch\.distributed\.(run|launch)\x00|/accelerate\x00launch\x00"
+)
 
 
 class RankProcess:
     def __init__(self, pid: int) -> None:
         self.pid = pid
         self.variables = dict(entry.partition("=")[::2] for entry in self.read("environ").split("\0"))
-        self.rank = next((int(self.variables[name]) for name in RANK_VARIABLES if name in self.variables), None)
+        names = ("RANK",) if "TORCHELASTIC_RESTART_COUNT" in self.variables else RANK_VARIABLES  # torchrun's workers
+        self.rank = next((int(self.variables[name]) for name in names if name in self.variables), None)
         self.launch = next((self.variables[name] for name in LAUNCH_VARIABLES if name in self.variables), "")
         maps = self.read("maps")
         self.is_python = bool(re.search(r"/(lib)?python[\d.]*t?(\.so[\d.]*)?( \(deleted\))?$", maps, re.MULTILINE))
@@ -62,8 +68,8 @@ def _own_python_ranks() -> "list[RankProcess]":
         try:
             if os.stat(f"/proc/{pid}").st_uid == os.getuid():
                 process = RankProcess(pid)
-                is_probe = os.path.dirname(os.path.abspath(__file__)) in process.read("cmdline")
-                if process.is_python and process.rank is not None and not is_probe and not process.is_on_another_host():
+                is_rank = process.is_python and process.rank is not None
+                if is_rank and not NO_RANK.search(process.read("cmdline")) and not process.is_on_another_host():
                     processes.append(process)
         except (OSError, ValueError, IndexError):  # it has just ended, or is protected
             continue

@@ -108,7 +108,7 @@ class Watch:
             "size": last.get("size", -1),
             "launch": self.process.launch,
             "names_job": job_variable in self.process.variables,
-            "has_horovod": self.process.has_horovod,
+            "has_horovod": self.process.has_horovod or last.get("size", -1) != -1,  # or a group of torch.distributed
             "state": self.state,
             "seconds": seconds,
             "moved": self.differs("stack", "values"),

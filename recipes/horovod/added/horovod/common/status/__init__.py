@@ -16,17 +16,25 @@ def start(library: ctypes.CDLL) -> None:
     """Called as hvd.init() begins, so that a rank that hangs in there can answer too."""
     if os.environ.get("HOROVOD_PROFILE"):
         library.horovod_set_profiling(True)
-    _core_of_process(os.getpid()).library = library
+    core_of_process().attach(library)
 
 
 def initialized(rank: int, size: int) -> None:
     """The threads can't ask the library for these: that would race with a shutdown and a second hvd.init()."""
-    _core_of_process(os.getpid()).rank_and_size = rank, size
+    core_of_process().rank_and_size = rank, size
+
+
+def core_of_process() -> Core:
+    """Starts the threads, once in each process: a forked child doesn't have its parent's."""
+    core = _core_that_answers(os.getpid())
+    if (folder := os.environ.get("HOROVOD_PROFILE")) and not core.is_recorded:
+        core.is_recorded = True
+        profile.Recorder(core, os.path.abspath(folder)).start()
+    return core
 
 
 @functools.lru_cache(maxsize=None)  # noqa: UP033  (Python 3.8 has no functools.cache)
-def _core_of_process(pid: int) -> Core:
-    """Starts the threads, once in each process: a forked child doesn't have its parent's."""
+def _core_that_answers(pid: int) -> Core:
     core = Core()
     if os.environ.get("HOROVOD_STATUS") != "0":
         try:
@@ -35,6 +43,4 @@ def _core_of_process(pid: int) -> Core:
             warnings.warn(f"This rank won't be able to report where it hangs: {error}", stacklevel=1)
         else:
             threading.Thread(target=on_request.serve, args=(listener, core), name="horovod-status", daemon=True).start()
-    if folder := os.environ.get("HOROVOD_PROFILE"):
-        profile.Recorder(core, os.path.abspath(folder)).start()
     return core

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any
 
 _MICROSECOND = 1e-6
@@ -14,12 +15,30 @@ class Core:
     def __init__(self) -> None:
         self.library: ctypes.CDLL | None = None
         self.rank_and_size = -1, -1  # until Horovod is initialised
-        self._thread = threading.get_ident()  # the one that calls hvd.init()
+        self.of_torch: Callable[[], dict[str, Any]] | None = None  # the activity of PyTorch's own back ends
+        self.is_recorded = False
+        self._thread = threading.get_ident()
+
+    def attach(self, library: ctypes.CDLL) -> None:
+        if self.library is None:
+            self._thread = threading.get_ident()  # the one that calls hvd.init()
+        self.library = library
 
     def activity(self) -> dict[str, Any]:
+        own = self._own_activity()
+        if self.of_torch:
+            other = self.of_torch()
+            own.update({key: own[key] + other[key] for key in ("finished", "unfinished")})
+            if own["rank"] < 0:
+                own.update(rank=other["rank"], size=other["size"])
+            if not any(own["seconds"].values()):
+                own.update(seconds=other["seconds"], bytes=0)
+        return own
+
+    def _own_activity(self) -> dict[str, Any]:
         rank, size = self.rank_and_size
         if self.library is None:
-            return {"rank": rank, "size": size, "finished": 0, "unfinished": [], "seconds": {}}
+            return {"rank": rank, "size": size, "finished": 0, "unfinished": [], "used_gpu": False, "seconds": {}}
         read = self.library.horovod_activity
         read.restype = ctypes.c_char_p
         counters, *operations = read().decode(errors="replace").split("\n")
