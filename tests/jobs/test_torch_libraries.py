@@ -116,10 +116,10 @@ def test_accelerate_launch_is_one_job_and_keeps_its_settings(project):
 
 def test_keras_on_pytorch_is_told_what_to_use(horovod):
     without_tensorflow = "import sys; sys.modules['tensorflow'] = None; import horovod.keras"
-    assert "keras.distribution.DataParallel" in horovod.run("python", "-c", without_tensorflow, check=False).stderr
+    assert "init_process_group" in horovod.run("python", "-c", without_tensorflow, check=False).stderr
 
 
 @matrix
 def test_so_it_is_where_tensorflow_is_installed_too(horovod):
     done = horovod.run("python", "-c", "import horovod.keras", env={"KERAS_BACKEND": "torch"}, check=False)
-    assert "keras.distribution.DataParallel" in done.stderr
+    assert "init_process_group" in done.stderr

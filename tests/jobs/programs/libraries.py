@@ -84,11 +84,9 @@ def keras():
     os.environ["KERAS_BACKEND"] = "torch"
     import keras
 
-    keras.distribution.set_distribution(keras.distribution.DataParallel())
     model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1, kernel_initializer="zeros")])
     model.compile(keras.optimizers.SGD(0.1), "mse")
-    whole = torch.utils.data.default_collate(data)
-    model.fit(whole["x"].numpy(), whole["y"].numpy(), batch_size=64, epochs=4, shuffle=False, verbose=0)
+    model.fit(OWN["x"].numpy(), OWN["y"].numpy(), batch_size=64, epochs=4, shuffle=False, verbose=0)
     return RANK == 0, model.get_weights()[0]
 
 

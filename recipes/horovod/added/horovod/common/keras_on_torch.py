@@ -4,9 +4,9 @@ import os
 from importlib.util import find_spec
 
 _ADVICE = """\
-horovod.keras needs Keras on TensorFlow. On PyTorch, Keras trains through torch.distributed. Before building the model:
+horovod.keras needs Keras on TensorFlow. On PyTorch, Keras's fit() uses DistributedDataParallel after:
     torch.distributed.init_process_group("horovod")
-    keras.distribution.set_distribution(keras.distribution.DataParallel())"""
+Give each rank its share of the data, as with a DistributedSampler."""
 
 
 def refuse_keras_on_torch() -> None:
