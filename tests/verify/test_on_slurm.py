@@ -106,7 +106,7 @@ def test_both_ranks_on_one_host_fail(verify_on_slurm, horovod):
     ("nodes", "site", "said"),
     [
         ("2", 'queue = "nowhere"\n', "invalid partition specified: nowhere"),
-        ("3", "", "PartitionConfig|PartitionNodeLimit"),
+        ("3", "", "PartitionConfig|PartitionNodeLimit|Requested node config"),
     ],
 )
 def test_a_job_that_slurm_will_never_run_fails(verify_on_slurm, horovod, cluster, nodes, site, said):
