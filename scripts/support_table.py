@@ -50,7 +50,8 @@ def run_row(name: str, row: dict[str, Any], folder: Path) -> list[str]:
     what = [row.get("stack") or folder / f"{name}.yml"]
     if packages := row.get("on_aarch64"):
         subprocess.run([EMULATE, "set-up", folder / "aarch64", *packages], check=True)
-        python, what = [EMULATE, "run", folder / "aarch64", "python"], ["--python", folder / "aarch64/env/bin/python"]
+        python = [EMULATE, "run", folder / "aarch64", "env", "HVDKIT_TOOL_COPY=off", "python"]  # the copy takes minutes
+        what = ["--python", folder / "aarch64/env/bin/python"]
         (folder / "site.toml").write_text(EMULATED_SITE)
     installed = hvdkit(python, "install", *what, *row["options"].split(), *where)
     if "error" in installed:
