@@ -33,7 +33,7 @@ def trial() -> dict[str, Any]:
         tensors = [torch.ones(1000, device=device) for device in (gpu, "cpu")]
         for each in tensors:
             dist.all_reduce(each, group=group)
-        return all(each.eq(size).all() for each in tensors)
+        return all(each.eq(dist.get_world_size(group)).all() for each in tensors)
 
     expected = trained(copy.deepcopy(start), rows)
     mesh = init_device_mesh("cuda", (1, size), mesh_dim_names=("copies", "shards"))
@@ -42,7 +42,7 @@ def trial() -> dict[str, Any]:
         "the choice of back ends": dist.get_backend_config() == "cpu:horovod,cuda:nccl",
         "sums on both devices": sums(None),
         "sums in a new group": sums(dist.new_group()),
-        "sums in a mesh's group": sums(mesh.get_group("shards")),
+        "sums in a split group": sums(mesh.get_group("copies")),  # that of the shards is the default one
         "DDP's weights": torch.allclose(trained(ddp, rows[rank]), expected),
         "fully_shard's weights": torch.allclose(trained(sharded, rows[rank]), expected),
     }
