@@ -61,7 +61,8 @@ def keras_3_faults(horovod: InstalledHorovod) -> Iterator[Finding]:
         return
     # Keras 3 hands gradients to apply(), which upstream's optimizer doesn't override.
     wrapper = horovod.package_folder / "_keras" / "__init__.py"
-    if not _lines_with(r"def apply\(|\.distributed(_copy)?\(", wrapper):
+    defines_optimizer = _lines_with(r"def apply_gradients\(", wrapper)
+    if defines_optimizer and not _lines_with(r"def apply\(|\.distributed(_copy)?\(", wrapper):
         keras_2 = "export TF_USE_LEGACY_KERAS=1" + ("" if "tf_keras" in python.packages else f"; {install}")
         yield Finding(
             "keras3",
