@@ -61,9 +61,11 @@ def run_row(name: str, row: dict[str, Any], folder: Path) -> list[str]:
     failed = [check["name"] for check in checks if check["result"] == "fail"] or ([] if checks else ["verify"])
     if not verified.get("passed"):
         print(json.dumps(verified, indent=1), file=sys.stderr)
-    if tests := row.get("tests"):
+    for tests in row.get("tests", []):
         env = os.environ | {"HVDKIT_TEST_ACTIVATE": installed["activate"]}
-        if subprocess.run([sys.executable, "-m", "pytest", "-q", tests], env=env, check=False).returncode:
+        if subprocess.run(
+            [sys.executable, "-m", "pytest", "-q", f"tests/horovod/{tests}"], env=env, check=False
+        ).returncode:
             failed.append(tests)
     cells = versions(Path(installed["manifest"]))
     outcome = "compiled and loaded; verified on CPUs" if cells[-1] else "verified"

@@ -1,14 +1,15 @@
 # What `scripts/matrix` builds and verifies. Each row has a `stack` of envs/, or the `dependencies` of one of its own;
-# `options` for `hvdkit install`; and perhaps `tests` to run against the result. A row with `on_aarch64` is built
-# under scripts/emulate-aarch64, for a Python with those packages.
+# `options` for `hvdkit install`; and perhaps `tests` of tests/horovod/ to run against the result. A row with
+# `on_aarch64` is built under scripts/emulate-aarch64, for a Python with those packages.
 
 oldest:  # PyPI's PyTorch 2.4 has the old C++ ABI and TensorFlow the new one, so the core is compiled for each
   dependencies: [python=3.10, cmake=3.20, pip: [tensorflow-cpu==2.15.*, torch==2.4.*]]
   options: --gloo --compiler conda-forge=11
-  tests: tests/horovod/test_keras.py
+  tests: [test_keras.py, test_keras_oracle.py::test_keras2, test_torch.py::test_case]
 newest:
   dependencies: [python=3.13, pip: [tensorflow==2.22.*, torch==2.16.*]]
   options: --gloo --compiler conda-forge=15 --mpi packaged-openmpi
+  tests: [test_torch.py::test_case]
 between:
   dependencies: [python=3.12, pip: [tensorflow-cpu==2.18.*]]
   options: --mpi mpich
