@@ -71,6 +71,11 @@ def test_a_plugin_with_a_suffix_is_named_to_nccl(tmp_path, nccl):
     assert (found.library, found.problem) == (library, None)
 
 
+def test_a_plugin_that_is_named_by_its_path_needs_no_library_path(plugin, nccl):
+    found = examine_plugin(nccl, {"NCCL_NET_PLUGIN": str(plugin), "PATH": "/nowhere"})
+    assert (found.library, found.problem) == (plugin, None)
+
+
 def test_a_folder_without_one_is_refused(tmp_path):
     with pytest.raises(InputError, match="libnccl-net"):
         plan_for(gpu_site(plugin=tmp_path))
@@ -96,10 +101,11 @@ def test_detect_names_one_on_the_library_path(plugin):
 
 @pytest.mark.parametrize(
     ("fault", "said"),
-    [(None, None), ("version", "v12"), ("library", "libcxi.so.1"), ("hidden", "not "), ("off", "no plug-in")],
+    [(None, None), ("version", "v12"), ("library", "libfabric.so.9"), ("hidden", "not "), ("off", "no plug-in")],
 )
-def test_the_audit_objects_where_nccl_wouldnt_load_it(tmp_path, nccl, plugin, fault, said):
-    needed = "libcxi.so.1" if fault == "library" else "libcuda.so.1"  # a login node may lack the driver
+@pytest.mark.parametrize("driver", ["libcuda.so.1", "libcxi.so.1"])  # which a login node may lack
+def test_the_audit_objects_where_nccl_wouldnt_load_it(tmp_path, nccl, plugin, fault, said, driver):
+    needed = said if fault == "library" else driver
     absent = stand_in_library(tmp_path / "gone" / needed, "", f"-Wl,-soname,{needed}")
     own = tmp_path / "lib/libnccl-net.so"
     stand_in_nccl_plugin(own, "-Wl,--no-as-needed", absent, interface=12 if fault == "version" else 6)

@@ -3,10 +3,12 @@
 import mmap
 import os
 import re
+import shutil
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from hvdkit.process import Environ, capture
 
@@ -27,9 +29,14 @@ class Links:
     folders: list[Path]  # its RUNPATH or RPATH: where the linker found what it needs
 
 
+def ldd(library: Path, env: Environ) -> "CompletedProcess[str]":
+    """`env` is what the loader sees; its PATH may lack the program."""
+    return capture([shutil.which("ldd") or "ldd", library], {**env, "LC_ALL": "C"})
+
+
 def dependencies(library: Path, env: Environ) -> dict[str, Path | None]:
     """Each library that this one needs, and the file that the loader would pick for it in `env`."""
-    listing = capture(["ldd", library], {**env, "LC_ALL": "C"}).stdout
+    listing = ldd(library, env).stdout
     rows = re.findall(r"^\s*(\S+) => (?:not found|(.+) \(0x\w+\))$", listing, re.MULTILINE)
     return {soname: Path(path) if path else None for soname, path in rows}
 

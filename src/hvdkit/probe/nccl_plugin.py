@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from hvdkit.probe.elf import DamagedLibrary, section
+from hvdkit.probe.elf import DamagedLibrary, ldd, section
 from hvdkit.probe.mpi import DRIVER_LIBRARIES
 from hvdkit.process import Environ, capture
 
 VARIABLE = "NCCL_NET_PLUGIN"
 USUAL_NAME = "libnccl-net.so"
 _INTERFACE = re.compile(rb"ncclNetPlugin_(v\d+)")
+_OF_NETWORK_CARDS = ("libcxi.so.1", "libefa.so.1", "libibverbs.so.1", "librdmacm.so.1")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ def chosen_plugin(env: Environ) -> Path | None:
     """The file that NCCL would open."""
     in_cache = re.findall(r"=> (/.*)/libnccl-net", capture(["/sbin/ldconfig", "--print-cache"]).stdout)
     folders = [*library_path(env), *map(Path, in_cache)]
-    return next((folder / name for name in _names(env) for folder in folders if (folder / name).is_file()), None)
+    places = (folder / name for name in _names(env) for folder in ([Path()] if name.startswith("/") else folders))
+    return next(filter(Path.is_file, places), None)
 
 
 def _names(env: Environ) -> list[str]:
@@ -65,9 +67,10 @@ def _why_it_wouldnt_load(library: Path, nccl: Path, env: Environ) -> str | None:
     if not set(offered) & set(taken := _interfaces(constants)):
         has = ", ".join(offered) or "in no version"
         return f"{library} has NCCL's interface {has}, but {nccl} takes {', '.join(taken)}"
-    # A login node may lack the driver, and a job has the framework's CUDA runtime before NCCL starts.
-    provided = [*DRIVER_LIBRARIES, *(f"libcudart.so.{int(major)}" for major in re.findall(rb"\+cuda(\d+)", constants))]
-    listed = capture(["ldd", library], {**env, "LC_ALL": "C"})
+    # A login node may lack the drivers, and a job has the framework's CUDA runtime before NCCL starts.
+    runtimes = [f"libcudart.so.{int(major)}" for major in re.findall(rb"\+cuda(\d+)", constants)]
+    provided = [*DRIVER_LIBRARIES, *_OF_NETWORK_CARDS, *runtimes]
+    listed = ldd(library, env)
     lacking = re.findall(r"(?m)^\s*(\S+) => not found|version `(\S+)' not found", listed.stdout + listed.stderr)
     if missing := [name for name in dict.fromkeys(map("".join, lacking)) if name not in provided]:
         return f"{library} needs {', '.join(missing)}, which the library path lacks"
