@@ -7,6 +7,7 @@ import pytest
 from hvdkit.errors import InputError
 from hvdkit.publish.prefix import Prefix
 from hvdkit.report import html, junit, prometheus
+from hvdkit.results.check_names import required_names, with_requirements
 from hvdkit.results.nodes import NodeCheck, node_statuses
 from hvdkit.results.store import Results
 from hvdkit.site.model import Site
@@ -15,6 +16,7 @@ from hvdkit.site.values import bytes_per_second
 from hvdkit.verify.cases import Case
 from hvdkit.verify.check_variables import as_reframe_reads_them
 from hvdkit.verify.module_or_node import with_nodes_judged
+from hvdkit.verify.node_acceptance import required_in_vain
 from hvdkit.verify.node_search import NodeSearch, PairResult
 from hvdkit.verify.run import _with_new_measurements
 
@@ -101,6 +103,16 @@ def test_measuring_again_elsewhere_doesnt_forget_a_sick_node():
     again = Case(name="gpu", checks=[], nodes={"n2"}, measurements={"messages": []})
     (kept,) = _with_new_measurements([first], {"gpu": again})
     assert (kept.nodes, kept.node_checks) == ({"n2"}, checks)
+
+
+def test_a_required_check_of_nodes_that_is_skipped_leaves_the_run_undecided():
+    results = {"gpu-pcie": "pass", "gpu-memory": "fail", "nvlink": "skip"}
+    checks = [NodeCheck(name=name, result=result, reason="why") for name, result in results.items()]
+    cases = [Case(name="gpu", checks=[], nodes={"n1"}, node_checks={"n1": checks})]
+    required = required_names(["GPU_PCIe", "gpu-memory", "nvlink", "gpudirect"])
+    found = with_requirements(required_in_vain("gpu", cases, required), required)
+    assert [(check.name, check.untested) for check in found] == [("verify:nvlink", True), ("verify:gpudirect", True)]
+    assert "n1: why" in found[0].reason
 
 
 def test_every_report_has_each_fault_and_each_skip(night):

@@ -2,6 +2,7 @@
 
 from hvdkit.errors import InputError
 from hvdkit.probe.interpreter import FRAMEWORKS
+from hvdkit.results.nodes import FAULT_BY_CHECK
 from hvdkit.results.runs import Check
 from hvdkit.site.values import squashed, suggestion
 
@@ -36,7 +37,7 @@ def tags(only: list[str]) -> list[str]:
 
 
 def required_names(require: list[str]) -> list[str]:
-    names = [*GROUPS, *KINDS, *(f"{kind}:{framework}" for kind in KINDS for framework in FRAMEWORKS)]
+    names = [*GROUPS, *KINDS, *FAULT_BY_CHECK, *(f"{kind}:{framework}" for kind in KINDS for framework in FRAMEWORKS)]
     return [_known_name(word, names, "--require") for word in require]
 
 
@@ -46,6 +47,7 @@ def with_requirements(checks: list[Check], required: list[str], across_nodes: bo
     With `across_nodes`, requiring a benchmark also requires its scaling check. What a faulty node or the
     scheduler kept from being judged is no failure of the module, although the run doesn't pass.
     """
+    required = [name for name in required if name not in FAULT_BY_CHECK]  # a node's checks never fail the module
     not_judged = [check for check in checks if check.suspects or check.untested]
     logs_of_their_jobs = {check.log for check in not_judged}
 

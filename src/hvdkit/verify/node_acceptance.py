@@ -3,6 +3,7 @@
 from datetime import datetime, timezone
 
 from hvdkit.results.nodes import FAULT_BY_CHECK, NodeCheck, NodeStatus, combined, node_statuses, record_nodes
+from hvdkit.results.runs import Check
 from hvdkit.results.store import Results
 from hvdkit.verify.cases import Case
 
@@ -17,6 +18,17 @@ def examined_nodes(partition: str, cases: list[Case]) -> list[NodeStatus]:
         NodeStatus(node=node, partition=partition, time=now, state="healthy").with_checks(combined(checks))
         for node, checks in by_node.items()
     ]
+
+
+def required_in_vain(partition: str, cases: list[Case], required: list[str]) -> list[Check]:
+    """For each required check of nodes that didn't judge all of them. That leaves the module's verdict as it was."""
+    nodes, found = examined_nodes(partition, cases), []
+    for name in filter(required.__contains__, FAULT_BY_CHECK):
+        own = {status.node: check for status in nodes for check in status.checks if check.name == name}
+        skips = [f"was skipped on {node}: {check.reason}" for node, check in own.items() if check.result == "skip"]
+        if why := next(iter(skips), None) if own else "didn't run":
+            found.append(Check.that_tested_nothing(f"verify:{name}", f"required, but it {why}"))
+    return found
 
 
 def record_examined(results: Results, examined: list[NodeStatus], started: datetime) -> list[NodeStatus]:

@@ -20,6 +20,7 @@ from hvdkit.site.values import squashed
 from hvdkit.verify.cases import Case, nodes_of
 from hvdkit.verify.check_runner import CheckRunner
 from hvdkit.verify.module_or_node import with_nodes_judged
+from hvdkit.verify.node_acceptance import required_in_vain
 
 log = logging.getLogger(__name__)
 
@@ -133,7 +134,7 @@ def _judged(
         asked = [name for name in runner.options.only if squashed(name) not in elsewhere]
         if runner.options.benchmarks and run.benchmarks and any(check.kind == "tf_cnn_benchmarks" for check in checks):
             asked.append("tf_cnn_benchmarks")
-        checks += asked_for_in_vain(checks, asked)
+        checks += [*asked_for_in_vain(checks, asked), *required_in_vain(job.partition, cases, required)]
     return run.model_copy(update={"checks": sorted(checks, key=_order)})
 
 
