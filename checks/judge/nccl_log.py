@@ -42,6 +42,11 @@ def connections(texts: list[str]) -> list[Connection]:
     return [Connection((int(found[1]), int(found[2])), found[3]) for found in map(_CONNECTION.match, texts) if found]
 
 
+def rdma_ports(texts: list[str]) -> set[str]:
+    """Those that NCCL may use, such as `mlx5_0:1`. A plug-in may name none."""
+    return {port for text in texts if text.startswith("NET/IB : Using") for port in re.findall(r"(\w+:\d+)/", text)}
+
+
 def texts_by_host(log: str) -> dict[str, list[str]]:
     by_host: dict[str, list[str]] = {}
     for (host, _), texts in _texts_by_process(log).items():

@@ -8,6 +8,10 @@ from typing import Any
 from .claims import Failed, Skipped, short_list
 from .launch import Launch, Report, node_names
 
+# New errors a minute that the hardware repairs, and that a healthy node may count; of any other kind, one is a fault.
+HARMLESS_ERRORS = {"corrected ECC errors": 10, "PCIe replays": 8, "NVLink CRC errors": 6000}  # as in NVIDIA's DCGM
+HARMLESS_ERRORS |= dict.fromkeys(("symbol_error", "port_rcv_errors", "rx_crc_errors", "rx_frame_errors"), 2)
+
 
 class SharedFault(Failed):
     """Any one of the launch's nodes could have caused it."""
@@ -43,6 +47,11 @@ def gpu_name(report: Report) -> str:
     return f"GPU {gpu['bus']} ({gpu['name']})"
 
 
+def of_the_same_model(report: Report, launch: Launch) -> list[Report]:
+    """The reports of all the launch's ranks with such a GPU."""
+    return [each for each in launch.reports if each.get("gpu", {}).get("name") == reading(report, "gpu")["name"]]
+
+
 def reading(record: Any, *path: str | int) -> Any:
     """Raises Skipped where the rank recorded none, or the reason why it couldn't take it."""
     for key in path:
@@ -53,13 +62,10 @@ def reading(record: Any, *path: str | int) -> Any:
     return record
 
 
-def increases(before: dict[str, int], after: dict[str, int]) -> dict[str, int]:
-    return {name: count - before[name] for name, count in after.items() if count > before.get(name, count)}
-
-
-def counted_meanwhile(report: Report, counters: str) -> dict[str, int]:
-    return increases(reading(report, "before", counters), reading(report, "after", counters))
-
-
-def new_errors(counts: dict[str, int]) -> str | None:
-    return f"has new {', '.join(f'{name} ({count})' for name, count in counts.items())}" if counts else None
+def new_errors(report: Report, *counters: str) -> str | None:
+    """`counters` is their path in the readings before and after the run."""
+    before, after = (reading(report, when, *counters) for when in ("before", "after"))
+    minutes = max(1, (report["after"]["clock"] - report["before"]["clock"]) / 60)
+    new = {name: count - before.get(name, count) for name, count in after.items()}
+    many = [f"{name} ({count})" for name, count in new.items() if count > HARMLESS_ERRORS.get(name, 0) * minutes]
+    return f"has new {', '.join(many)}" if many else None

@@ -4,7 +4,7 @@ from collections import Counter
 
 from .claims import Skipped, counted, short_list
 from .launch import Report
-from .node import Node, counted_meanwhile, new_errors, reading
+from .node import Node, new_errors, of_the_same_model, reading
 
 # The digests of the two products that programs/hardware.py computes.
 EXACT_PRODUCTS = {"float32": "16da0792501c8dd4", "float16": "6febcbb1316dbbe8"}
@@ -34,8 +34,8 @@ def memory(node: Node) -> str:
         waiting = reading(report, "after" if "after" in report else "before", "repairs")
         return f"needs a reset or repair: {short_list(waiting)}" if waiting else None
 
-    node.require_of_each_gpu(repairs, lambda report: new_errors(counted_meanwhile(report, "ecc_errors")))
-    return "no new ECC error, and no row waits to be remapped"
+    node.require_of_each_gpu(repairs, lambda report: new_errors(report, "ecc_errors"))
+    return "no harmful ECC errors, and no row waits to be remapped"
 
 
 def clocks(node: Node) -> str:
@@ -50,10 +50,19 @@ def clocks(node: Node) -> str:
 
 
 def pcie_width(node: Node) -> str:
-    def fault(report: Report) -> str | None:
+    """NVML may give a card's own width as the most, also in a slot that was built narrower."""
+
+    def lanes(report: Report) -> list[int]:
         samples = range(len(reading(report, "pcie_lanes")))
-        used, possible = max(reading(report, "pcie_lanes", number) for number in samples)
-        return f"uses {used} of its {possible} PCIe lanes" if used < possible else None
+        return list(max(reading(report, "pcie_lanes", number) for number in samples))
+
+    def fault(report: Report) -> str | None:
+        (used, possible), slot = lanes(report), report["gpu"]["slot_lanes"]
+        if used >= (possible := min(possible, slot or possible)):
+            return None
+        if not slot and all(lanes(each)[0] <= used for each in of_the_same_model(report, node.launch)):
+            raise Skipped(f"all GPUs use {used} of {possible} PCIe lanes, and the kernel doesn't show a slot's width")
+        return f"uses {used} of its {possible} PCIe lanes"
 
     node.require_of_each_gpu(fault)
     return "each GPU uses all of its PCIe lanes"
@@ -65,6 +74,7 @@ def socket(node: Node) -> str:
         if not (own and near):
             raise Skipped("the kernel doesn't say on which socket a GPU hangs")
         if not own & near:
+            _skip_if_some_rank_must_be_far(node)
             return f"is on socket {min(near)}, but rank {report['rank']} is bound to socket {min(own)}"
         if own - near:
             raise Skipped(f"a rank may run on {counted(len(own), 'socket')}")
@@ -72,3 +82,11 @@ def socket(node: Node) -> str:
 
     node.require_of_each_gpu(fault)
     return "each rank runs on the socket of its GPU"
+
+
+def _skip_if_some_rank_must_be_far(node: Node) -> None:
+    """Some servers have all GPUs on one socket, and on a shared node the scheduler chooses GPUs and cores."""
+    gpus = Counter(each for report in node.reports for each in reading(report, "gpu", "sockets"))
+    with_ranks = {each for report in node.reports for each in reading(report, "sockets")}
+    if len({gpus[each] for each in with_ranks | gpus.keys()}) > 1:
+        raise Skipped("a rank is far from its GPU, since the job's GPUs aren't spread evenly over its sockets")

@@ -1,48 +1,39 @@
 """Claims about a node's links: between its GPUs, and to the network."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from .claims import Broken, Failed, Skipped, short_list
 from .launch import Launch, Report
-from .nccl_log import connections, nccl_choices
+from .nccl_log import connections, nccl_choices, rdma_ports
 from .network import size_name, tcp_fallback, went_through_tcp
-from .node import Node, SharedFault, counted_meanwhile, increases, new_errors, reading
+from .node import Node, SharedFault, new_errors, of_the_same_model, reading
 
-HARMLESS_PCIE_REPLAYS = 8  # a healthy link repeats a packet now and then
 # Without a stated bandwidth, only a gross shortfall is a fault: a PCIe slot alone can halve a port's rate.
 SHARE_OF_THE_PORTS = 1 / 3
 THROUGH_THE_HOST = 250e6  # bytes a second; all that is asked where processors copy the data, whatever the ports' rate
 
 
 def errors(node: Node) -> str:
-    def of_pcie(report: Report) -> str | None:
-        new = counted_meanwhile(report, "pcie_errors")
-        return new_errors(new) if sum(new.values()) > HARMLESS_PCIE_REPLAYS else None
-
     ended = next((report for report in node.reports if "after" in report), node.reports[0])
     before, after = ended["before"]["ports"], reading(ended, "after", "ports")
-    for name, port in before.items():
-        fault = new_errors(increases(port["errors"], after[name]["errors"])) if name in after else "went down"
-        if fault:
+    for name in before:
+        if fault := new_errors(ended, "ports", name, "errors") if name in after else "went down":
             raise Failed(f"the port {name} {fault}")
     watched = ["ports"] if any(port["errors"] for port in before.values()) else []
     if node.launch.options["device"] == "gpu":
-        node.require_of_each_gpu(of_pcie, lambda report: new_errors(counted_meanwhile(report, "nvlink_errors")))
+        node.require_of_each_gpu(
+            lambda each: new_errors(each, "pcie_errors"), lambda each: new_errors(each, "nvlink_errors")
+        )
         watched.append("GPUs' links")
     if not watched:
         raise Skipped("no network port has error counters")
-    return f"no new errors on the {' or '.join(watched)}"
+    return f"no harmful errors on the {' or '.join(watched)}"
 
 
 def nvlink(node: Node) -> str:
-    most = max(len(reading(report, "before", "nvlinks")) for report in node.reports)
-
-    def fault(report: Report) -> str | None:
-        up = len(reading(report, "before", "nvlinks"))
-        return f"has {up} NVLinks up, where another has {most}" if 0 < up < most else None  # 0: a card with no bridge
-
-    node.require_of_each_gpu(fault)
+    node.require_of_each_gpu(lambda report: _missing_nvlinks(report, node.launch))
     if not (linked := _ranks_joined_by_nvlink(node)):
         raise Skipped("NVLink joins none of the ranks' GPUs")
     _skip_if_set(node, "NCCL_P2P_DISABLE", "1")
@@ -54,6 +45,21 @@ def nvlink(node: Node) -> str:
         first, second = detour.ranks
         raise Failed(f"NCCL connects ranks {first} and {second} through {detour.transport}, though NVLink joins them")
     return "NCCL connects the GPUs directly wherever NVLink joins them"
+
+
+def _missing_nvlinks(report: Report, launch: Launch) -> str | None:
+    """Behind NVSwitch, all GPUs have as many. Bridges and meshes may be uneven, so those need a node that isn't."""
+    up = len(reading(report, "before", "nvlinks"))
+    by_host: dict[str, list[int]] = {}
+    switched = False
+    for each in of_the_same_model(report, launch):
+        with suppress(Skipped):
+            count = len(reading(each, "before", "nvlinks"))
+            by_host.setdefault(each["host"], []).append(count)
+            switched |= each["host"] == report["host"] and reading(each, "before", "has_nvswitch")
+    most = max(by_host[report["host"]])
+    should_be_even = switched or (up > 0 and any(min(counts) >= most for counts in by_host.values()))  # 0: no bridge
+    return f"has {up} NVLinks up, where another has {most}" if up < most and should_be_even else None
 
 
 def _ranks_joined_by_nvlink(node: Node) -> set[tuple[int, int]]:
@@ -73,7 +79,10 @@ def gpudirect(node: Node) -> str:
     _skip_if_set(node, "NCCL_NET_GDR_LEVEL", "LOC|0")
     offers = set(re.findall(r"GPU Direct RDMA (\w+) for HCA", "\n".join(node.nccl_texts)))
     if offers == {"Disabled"}:
-        raise Failed("no port offers GPUDirect RDMA: load nvidia-peermem, or use a driver with DMA-BUF")
+        raise Failed(
+            "no port offers GPUDirect RDMA: load nvidia-peermem, use a driver with DMA-BUF, "
+            "or set NCCL_NET_GDR_LEVEL=LOC if the cards have none"
+        )
     if not any(each.transport.startswith("NET") for each in connections(node.nccl_texts)):
         raise Skipped("NCCL's log shows no connection over the network")
     if "/GDRDMA" in node.launch.nccl_log:
@@ -86,8 +95,9 @@ def _uses_gpudirect(node: Node) -> bool:
 
 
 def _skip_if_set(node: Node, variable: str, values: str) -> None:
-    """The log also shows what nccl.conf sets."""
-    for text in node.nccl_texts:
+    """The log also shows what nccl.conf sets, but only once NCCL has had a use for it."""
+    in_environment = f"{variable} set by environment to {node.reports[0]['nccl_variables'].get(variable)}"
+    for text in (in_environment, *node.nccl_texts):
         if found := re.match(rf"{variable} set by environment to ({values})\b", text):
             raise Skipped(f"{variable}={found[1]} turns it off")
 
@@ -124,7 +134,8 @@ def _expected_of_the_ports(node: Node, timings: list[dict[str, Any]]) -> tuple[f
         }
         rates = [after[name]["rate"] for name, count in received.items() if count >= timings[0]["bytes"]]
     else:
-        rates = [port["rate"] for port in after.values() if port["rdma"]]
+        allowed = after.keys() & rdma_ports(node.nccl_texts) or after.keys()  # NCCL_IB_HCA keeps some for storage
+        rates = [after[name]["rate"] for name in allowed if after[name]["rdma"]]
     if not any(rates):
         raise Skipped("no network port states its rate, and the partition no `bandwidth`")
     # Slower ports usually serve storage, and a rank fills one port at most.

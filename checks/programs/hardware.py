@@ -20,6 +20,8 @@ SECONDS = 1.0  # for each type
 # Whole numbers up to these have products and sums that the type holds exactly, so that every order of adding them, and
 # thus every healthy GPU, gives the same bits.
 LARGEST_ENTRY = {"float32": 127, "float16": 2}
+BEFORE_AND_AFTER = ("ecc_errors", "repairs", "pcie_errors", "nvlink_errors", "nvlinks", "has_nvswitch")
+TURNING_LINKS_OFF = ("NCCL_P2P_DISABLE", "NCCL_P2P_LEVEL", "NCCL_NET_GDR_LEVEL")
 
 
 @contextlib.contextmanager
@@ -34,16 +36,17 @@ def examined(framework: Framework, evidence: Evidence) -> Iterator[None]:
     ask = _asker(gpus[index]["bus"]) if gpus else None
 
     def readings() -> dict[str, Any]:
-        of_gpu = (nvml.Gpu.ecc_errors, nvml.Gpu.repairs, nvml.Gpu.pcie_errors, nvml.Gpu.nvlink_errors, nvml.Gpu.nvlinks)
-        return {"ports": sysfs.ports()} | {question.__name__: ask(question) for question in of_gpu if ask}
+        of_gpu = {name: ask(getattr(nvml.Gpu, name)) for name in BEFORE_AND_AFTER if ask}
+        return {"clock": time.monotonic(), "ports": sysfs.ports()} | of_gpu
 
-    evidence.record(before=readings(), slurm_node=os.environ.get("SLURMD_NODENAME"))
+    variables = {name: value for name, value in os.environ.items() if name in TURNING_LINKS_OFF}
+    evidence.record(before=readings(), slurm_node=os.environ.get("SLURMD_NODENAME"), nccl_variables=variables)
     try:
         if ask:
             own, others = gpus[index], [gpu["bus"] for gpu in gpus if gpu is not gpus[index]]
             peers = ask(lambda gpu: list(filter(gpu.has_nvlink_to, others)))
-            place = {"sockets": sysfs.sockets_near(own["bus"]), "nvlink_peers": [] if isinstance(peers, str) else peers}
-            evidence.record(gpu=own | place)
+            place = {"sockets": sysfs.sockets_near(own["bus"]), "slot_lanes": sysfs.slot_lanes(own["bus"])}
+            evidence.record(gpu=own | place | {"nvlink_peers": [] if isinstance(peers, str) else peers})
             evidence.record(sockets=sysfs.sockets_of(host.cores()))
             evidence.stage("computing on the GPU")
             evidence.record(**_under_load(framework, ask))

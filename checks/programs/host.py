@@ -57,14 +57,14 @@ def gpu_devices() -> list[dict[str, Any]]:
         return []
     found = []
     for index in range(count.value):
-        device, rdma = ctypes.c_int(), ctypes.c_int()
+        device, rdma, memory = ctypes.c_int(), ctypes.c_int(), ctypes.c_size_t()
         uuid, bus, name = (ctypes.create_string_buffer(size) for size in (16, 32, 128))
         driver.cuDeviceGet(ctypes.byref(device), index)
         driver.cuDeviceGetUuid(uuid, device)
         driver.cuDeviceGetPCIBusId(bus, len(bus), device)
         driver.cuDeviceGetName(name, len(name), device)
         driver.cuDeviceGetAttribute(ctypes.byref(rdma), GPU_DIRECT_RDMA_SUPPORTED, device)
-        found.append(
-            {"uuid": uuid.raw.hex(), "bus": bus.value.decode(), "name": name.value.decode(), "rdma": bool(rdma)}
-        )
+        driver.cuDeviceTotalMem_v2(ctypes.byref(memory), device)
+        texts = {"uuid": uuid.raw.hex(), "bus": bus.value.decode(), "name": name.value.decode()}
+        found.append(texts | {"rdma": bool(rdma), "memory": memory.value})
     return found

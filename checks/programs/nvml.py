@@ -9,7 +9,7 @@ from typing import Any
 
 # The numbers are those of nvml.h.
 _CORRECTED, _UNCORRECTED, _SINCE_THE_DRIVER_LOADED = 0, 1, 0
-_PEER_OVER_NVLINK = 2
+_PEER_OVER_NVLINK, _SWITCH = 2, 2
 _MOST_NVLINKS = 18
 _NVLINK_ERRORS = {"NVLink replays": 0, "NVLink recoveries": 1, "NVLink CRC errors": 3}
 # A GPU at its power limit is only busy, so that reason isn't among these.
@@ -59,6 +59,9 @@ class Gpu:
     def nvlinks(self) -> list[int]:
         """Those that are up."""
         return [link for link in range(_MOST_NVLINKS) if self._or_zero("NvLinkState", link)]
+
+    def has_nvswitch(self) -> bool:
+        return any(self._or_zero("NvLinkRemoteDeviceType", link) == _SWITCH for link in self.nvlinks())
 
     def pcie_errors(self) -> dict[str, int]:
         return {"PCIe replays": self._ask("PcieReplayCounter")}

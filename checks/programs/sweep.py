@@ -15,6 +15,7 @@ FOLLOWED_SIZE, FOLLOWED_REPEATS = 1 << 20, 100
 QUICK_SECONDS = 0.03  # a link on which the size before took longer is spared those repeats
 FILLING_SECONDS = 0.1  # a message that takes this long has filled the link
 LARGEST_MESSAGE = {"cpu": 16 << 20, "gpu": 1 << 30}
+MEMORY_PER_BYTE = 10  # timing a message holds about six tensors of its size, too many for a small GPU or a MIG slice
 
 
 def time_allreduce(framework: Framework, evidence: Evidence, size: int, repeats: int) -> dict[str, Any]:
@@ -54,7 +55,10 @@ def fill_the_link(framework: Framework, evidence: Evidence) -> list[dict[str, An
     if _agreed_seconds(framework, exchanges[-1]) < FILLING_SECONDS:
         exchanges.append(time_allreduce(framework, evidence, FOLLOWED_SIZE, repeats=200))
     largest = LARGEST_MESSAGE[evidence.options["device"]]
+    memories = [gpu["memory"] for gpu in host.gpu_devices()] if evidence.options["device"] == "gpu" else []
     while size <= largest and _agreed_seconds(framework, exchanges[-1]) < FILLING_SECONDS:
+        if sum_over_ranks(framework, float(any(memory < size * MEMORY_PER_BYTE for memory in memories))):
+            break
         exchanges.append(time_allreduce(framework, evidence, size, repeats=10))
         size *= 4
     return exchanges

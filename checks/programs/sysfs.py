@@ -43,6 +43,12 @@ def sockets_near(bus: str) -> list[int]:
     return sockets_of(cpu for first, last in ranges for cpu in range(int(first), int(last or first) + 1))
 
 
+def slot_lanes(bus: str) -> int | None:
+    """A virtual machine shows no port above the PCI device, or one with a made-up width of 32."""
+    lanes = int(_number(ROOT / "bus/pci/devices" / bus.lower() / "../max_link_width"))
+    return lanes if 0 < lanes <= 16 else None
+
+
 def _counters(folder: Path, names: Iterable[str]) -> dict[str, int]:
     texts = {name.rpartition("/")[2]: _text(folder / name) for name in names}
     return {name: int(text) for name, text in texts.items() if text.isdigit()}

@@ -107,7 +107,7 @@ def test_one_rank_for_each_gpu_and_results_on_the_device():
 def test_gpus_are_read_from_the_driver(tmp_path):
     program = "from checks.programs.host import gpu_devices; print(*gpu_devices()[1].values())"
     seen = run(sys.executable, "-c", program, cwd=ROOT, env={"LD_LIBRARY_PATH": stand_in_gpus.driver(tmp_path)}).stdout
-    assert seen.split() == ["01" * 16, "0000:1B:00.0", "Stand-in", "True"]
+    assert seen.split() == ["01" * 16, "0000:1B:00.0", "Stand-in", "True", str(5 << 30)]
 
 
 @pytest.mark.parametrize(

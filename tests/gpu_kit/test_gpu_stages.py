@@ -37,7 +37,7 @@ def healthy_rank(rank, layout, folder, event_loop=False):
         "small_allreduce": timing,
         "event_loop": event_loop,
         "total": 3,
-        "gpu": {"bus": f"0000:0{rank}:00.0", "name": "A GPU", "sockets": [], "nvlink_peers": []},
+        "gpu": {"bus": f"0000:0{rank}:00.0", "name": "A GPU", "sockets": [], "slot_lanes": 16, "nvlink_peers": []},
         "pcie_lanes": [[16, 16]],
         "before": {"ports": {}},
         "after": {"ports": {}},

@@ -15,7 +15,7 @@ static int read_count(Gpu gpu, const char* name, Count* value) {
   snprintf(path, sizeof path, "%s/gpu%d/%s", getenv("STAND_IN_NODE"), *gpu, name);
   FILE* file = fopen(path, "r");
   if (!file) return NOT_SUPPORTED;
-  if (fscanf(file, "%llu", value) != 1) *value = rising += 100;
+  if (fscanf(file, "%llu", value) != 1) *value = rising += 100000;
   return fclose(file);
 }
 
@@ -51,6 +51,10 @@ int nvmlDeviceGetNvLinkState(Gpu gpu, unsigned link, unsigned* is_up) {
   return status;
 }
 
+int nvmlDeviceGetNvLinkRemoteDeviceType(Gpu gpu, unsigned link, unsigned* type) {
+  return read_number(gpu, "nvlinks_end_at", type);
+}
+
 int nvmlDeviceGetNvLinkErrorCounter(Gpu gpu, unsigned link, int counter, Count* count) {
   *count = 0;
   return counter == 3 && link == 1 ? read_count(gpu, "nvlink_crc", count) : SUCCESS;
@@ -72,6 +76,7 @@ int cuInit(unsigned flags) { return SUCCESS; }
 int cuDeviceGetCount(int* count) { return *count = 2, SUCCESS; }
 int cuDeviceGet(int* gpu, int index) { return *gpu = index, SUCCESS; }
 int cuDeviceGetUuid(char* uuid, int gpu) { return memset(uuid, gpu, 16), SUCCESS; }
+int cuDeviceTotalMem_v2(size_t* bytes, int gpu) { return *bytes = 5ull << 30, SUCCESS; }
 int cuDeviceGetName(char* name, int size, int gpu) { return snprintf(name, size, "Stand-in"), SUCCESS; }
 int cuDeviceGetPCIBusId(char* bus, int size, int gpu) { return snprintf(bus, size, "0000:%dB:00.0", gpu), SUCCESS; }
 int cuDeviceGetAttribute(int* value, int attribute, int gpu) { return *value = attribute == 116, SUCCESS; }

@@ -10,13 +10,16 @@ import pytest
 from checks.judge.launch import Launch
 from checks.judge.node_gpus import EXACT_PRODUCTS
 from checks.judge.nodes import CHECKS, node_verdicts
-from checks.programs import hardware, sysfs
+from checks.programs import hardware, sweep, sysfs
 from hvdkit.results.nodes import FAULT_BY_CHECK
 from support import on_stand_in_gpus, stand_in_gpus
-from support.stand_in_gpus import FAULTS, HEALTHY, PORT
+from support.stand_in_gpus import FAR_CPU, FAULTS, HEALTHY, PORT
 
 NCCL, NO_GPUDIRECT = HEALTHY["nccl"], FAULTS["gpudirect"]["nccl"]
 FAST = {f"{PORT}/rate": "200 Gb/sec (4X HDR)"}
+NVSWITCH = {"gpu0/nvlinks_end_at": 2, "gpu1/nvlinks_end_at": 2}
+EIGHT_LANES = {"gpu0/lanes": 8, "gpu1/lanes": 8}
+SLOT = "sys/bus/pci/devices/max_link_width"  # a real device's folder is a link into that of its slot
 MATRICES = {datatype: numpy.array(hardware.matrices(datatype)) for datatype in hardware.LARGEST_ENTRY}
 
 
@@ -102,12 +105,14 @@ def test_healthy_nodes_pass_every_check(judge):
         ("link-errors", {"gpu1/replays": "rising"}, "PCIe replays"),
         ("nvlink", FAULTS["nvlink"], "SHM"),
         ("nvlink", {"gpu1/nvlinks": 3}, "3 NVLinks"),
+        ("nvlink", NVSWITCH | {"gpu1/nvlinks": 0}, "0 NVLinks"),
+        ("link-errors", {f"during/{PORT}/state": "1: DOWN"}, "went down"),
         ("gpudirect", FAULTS["gpudirect"], "nvidia-peermem"),
         ("gpudirect", {"nccl": NCCL.replace("/GDRDMA", "")}, "other nodes"),
     ],
 )
 def test_a_fault_fails_its_own_check_on_its_own_node(judge, check, changes, said):
-    assert judge(changes) == {("b", check): "fail"}
+    assert judge(changes, bandwidth=1e9) == {("b", check): "fail"}
     assert said in judge.reasons
 
 
@@ -119,6 +124,8 @@ def test_a_fault_fails_its_own_check_on_its_own_node(judge, check, changes, said
         ("link-errors", {"gpu1/nvlink_crc": None}, "NvLinkErrorCounter"),
         ("gpu-pcie", {"gpu0/c2c": 1, "gpu0/lanes": 1}, "C2C"),  # Grace Hopper
         ("gpu-socket", {"sys/bus/pci/devices/0000:1b:00.0/local_cpulist": None}, "kernel"),
+        ("gpu-socket", {f"sys/bus/pci/devices/0000:{gpu}b:00.0/local_cpulist": FAR_CPU for gpu in "01"}, "evenly"),
+        ("gpu-pcie", EIGHT_LANES, "slot"),  # as in a virtual machine
         ("gpu-bits", {"gpu0/flips_a_bit": 1, "gpu1/flips_a_bit": 1}, "framework"),
         ("nvlink", {"gpu0/nvlinks": None, "gpu1/nvlinks": None, **FAULTS["nvlink"]}, "joins none"),
         ("nvlink", {"nccl": FAULTS["nvlink"]["nccl"] + "NCCL_P2P_DISABLE set by environment to 1"}, "NCCL_P2P_DISABLE"),
@@ -131,6 +138,41 @@ def test_a_fault_fails_its_own_check_on_its_own_node(judge, check, changes, said
 def test_what_cant_be_read_or_isnt_there_is_skipped_with_the_reason(judge, check, everywhere, said):
     assert judge(everywhere=everywhere) == on_both(check, "skip")
     assert said in judge.reasons
+
+
+@pytest.mark.parametrize(
+    "everywhere",
+    [
+        {"during/gpu0/corrected": 6, "during/gpu0/replays": 11, "during/gpu0/nvlink_crc": 57},
+        {f"during/{PORT}/counters/symbol_error": 3},
+        {f"during/{PORT}/counters/symbol_error": 0, "during/gpu0/corrected": 0},  # someone has reset them
+        EIGHT_LANES | {SLOT: 8},
+        {"gpu1/nvlinks": 5},  # a part of a mesh of eight
+        {"gpu0/throttle": 0x1 | 0x2 | 0x4},  # idle, the site's clocks and its power cap
+    ],
+)
+def test_what_healthy_hardware_shows_is_no_fault(judge, everywhere):
+    assert judge(everywhere=everywhere) == {}
+
+
+@pytest.mark.parametrize(
+    ("check", "everywhere"), [("gpu-pcie", EIGHT_LANES | {SLOT: 16}), ("nvlink", NVSWITCH | {"gpu1/nvlinks": 3})]
+)
+def test_a_fault_that_all_nodes_have_is_still_one(judge, check, everywhere):
+    assert judge(everywhere=everywhere) == on_both(check, "fail")
+
+
+def test_a_site_can_say_that_its_ports_have_no_gpudirect(judge, monkeypatch):
+    """NCCL doesn't log the variable where no port offers it."""
+    monkeypatch.setenv("NCCL_NET_GDR_LEVEL", "LOC")
+    assert judge(everywhere=FAULTS["gpudirect"]) == on_both("gpudirect", "skip")
+
+
+def test_the_largest_message_leaves_room_on_a_small_gpu(judge, monkeypatch):
+    monkeypatch.setattr(sweep, "time_allreduce", lambda _, __, size, repeats: {"bytes": size, "seconds": [0]})
+    monkeypatch.setattr(sweep, "sum_over_ranks", lambda _, value: value)
+    framework = SimpleNamespace(hvd=SimpleNamespace(size=lambda: 1))
+    assert sweep.fill_the_link(framework, SimpleNamespace(options={"device": "gpu"}))[-1]["bytes"] == 256 << 20
 
 
 def test_without_nvml_the_other_checks_still_run(judge, driver, monkeypatch):
@@ -177,6 +219,7 @@ def ethernet(name, megabits, received):
         (ports(400, 400, 100), {}, 100e9 / 3),
         (ports(200, 200, 200), {}, 50e9 / 3),  # a port for each of two ranks
         ({f"{PORT}/state": "1: DOWN", **ethernet("hsn0", 200_000, 0)}, {}, 25e9 / 3),
+        (ports(200, 200, 400) | {"nccl": f"{NCCL}NET/IB : Using [0]mlx5_1:1/IB [RO]; OOB ib0"}, {}, 25e9 / 3),
         (ports(200), {"bandwidth": 22e9}, 22e9),
         (ports(200), {"device": "cpu"}, 250e6),
         (
