@@ -115,6 +115,16 @@ def test_a_required_check_of_nodes_that_is_skipped_leaves_the_run_undecided():
     assert "n1: why" in found[0].reason
 
 
+def test_a_released_record_of_nodes_opens_and_its_fault_outlasts_healthy_hardware(night, tmp_path):
+    (tmp_path / "nodes/gpu").mkdir(parents=True)
+    (tmp_path / "nodes/gpu/20260101T000000.000000.json").write_text(
+        '{"format":1,"nodes":[{"node":"n2","partition":"gpu","time":"2026-01-01T00:00:00Z","state":"suspect",'
+        '"fault":"slow link","reason":"x","bandwidth":null,"speed":null}]}'
+    )
+    night(gpu_pcie="pass")
+    assert night.stored() == {"n1": None, "n2": "slow link"}
+
+
 def test_every_report_has_each_fault_and_each_skip(night):
     night(gpu_pcie="fail", gpu_memory="fail", nvlink="skip")
     nodes = node_statuses(night.results)
@@ -127,7 +137,18 @@ def test_every_report_has_each_fault_and_each_skip(night):
 
 
 @pytest.mark.parametrize(
-    "rate", ["25 GB/s", "25GBps", "200 Gb/s", "200 gbit/s", "200Gbps", "25000 MB/s", "25 Gbytes/s"]
+    "rate",
+    [
+        "25 GB/s",
+        "25GBps",
+        "200 Gb/s",
+        "200 Gb/sec",
+        "25\N{NO-BREAK SPACE}GB / s",
+        "200 gbit/s",
+        "200Gbps",
+        "25000 MB/s",
+        "25 Gbytes/s",
+    ],
 )
 def test_a_bandwidth_as_people_write_it(rate):
     assert bytes_per_second(Site(partition={"gpu": {"bandwidth": rate}}).partition["gpu"].bandwidth) == 25e9

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import itertools
 from types import SimpleNamespace
 
 import numpy
@@ -10,7 +11,7 @@ import pytest
 from checks.judge.launch import Launch
 from checks.judge.node_gpus import EXACT_PRODUCTS
 from checks.judge.nodes import CHECKS, node_verdicts
-from checks.programs import hardware, sweep, sysfs
+from checks.programs import hardware, nvml, sweep, sysfs
 from hvdkit.results.nodes import FAULT_BY_CHECK
 from support import on_stand_in_gpus, stand_in_gpus
 from support.stand_in_gpus import FAR_CPU, FAULTS, HEALTHY, PORT
@@ -160,6 +161,12 @@ def test_what_healthy_hardware_shows_is_no_fault(judge, everywhere):
 )
 def test_a_fault_that_all_nodes_have_is_still_one(judge, check, everywhere):
     assert judge(everywhere=everywhere) == on_both(check, "fail")
+
+
+def test_a_slowdown_of_one_moment_is_no_fault(judge, monkeypatch):
+    samples = itertools.cycle([["a hardware slowdown"], *[[]] * 7])
+    monkeypatch.setattr(nvml.Gpu, "slowdowns", lambda gpu: next(samples))
+    assert judge() == {}
 
 
 def test_a_site_can_say_that_its_ports_have_no_gpudirect(judge, monkeypatch):

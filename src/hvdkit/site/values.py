@@ -127,7 +127,8 @@ def memory_mib(size: Any) -> int:
 
 def bytes_per_second(rate: Any) -> float:
     """`25 GB/s`, `200 Gb/s` and `200 Gbit/s` are one rate. `gb/s` is refused: it could be either."""
-    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([KMGTkmgt])(i?)(B|b|(?i:bytes?|bits?))(?:/s|ps)", str(rate).strip())
+    unit = r"([KMGTkmgt])(i?)(B|b|(?i:bytes?|bits?))(?:\s*/\s*s(?:ec)?|ps)"
+    match = re.fullmatch(rf"(\d{{1,9}}(?:\.\d+)?)\s*{unit}", str(rate).strip())
     if not match or not float(match[1]) or (match[4] == "b" and match[2] in "mgt"):
         raise ValueError('expected a rate with its unit, such as "40 GB/s" or "320 Gbit/s"')
     size: int = (1024 if match[3] else 1000) ** (1 + "kmgt".index(match[2].lower()))

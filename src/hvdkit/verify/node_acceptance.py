@@ -21,7 +21,7 @@ def examined_nodes(partition: str, cases: list[Case]) -> list[NodeStatus]:
 
 
 def required_in_vain(partition: str, cases: list[Case], required: list[str]) -> list[Check]:
-    """For each required check of nodes that didn't judge all of them. That leaves the module's verdict as it was."""
+    """For each required check of nodes that didn't judge all of them. It never counts against the module."""
     nodes, found = examined_nodes(partition, cases), []
     for name in filter(required.__contains__, FAULT_BY_CHECK):
         own = {status.node: check for status in nodes for check in status.checks if check.name == name}
