@@ -177,13 +177,13 @@ def test_the_compile_check_compiles_the_module_under_test(write_site, publish, p
 def test_an_mpi_given_as_a_folder_gets_nothing_of_another_entry(write_site, publish, prefix):
     write_site("""
         scheduler.kind = "slurm"
-        mpi.openmpi = { prefix = "/sw/other", pmi = "pmi2", env.OF_THE_OTHER = "1", scheduler_options = "--qos=other" }
-        partition.batch.mpi.openmpi.launcher_options = "--other"
+        mpi.openmpi = { prefix = "/sw/alien", pmi = "pmi2", env.OF_THE_ALIEN = "1", scheduler_options = "--qos=alien" }
+        partition.batch.mpi.openmpi.launcher_options = "--alien"
     """)
     publish({"mpi": "/usr"})
     done = hvdkit("job", "--prefix", prefix.path, "--", "true")
     assert "--mpi=pmix " in done.stdout
-    assert "other" not in (done.stdout + done.stderr).lower().replace(str(prefix.path).lower(), "")
+    assert "alien" not in (done.stdout + done.stderr).lower()
 
 
 def test_jobs_of_a_repeat_on_another_machine_follow_the_stored_copy_of_the_site_file(publish, prefix):
