@@ -52,3 +52,20 @@ def test_keras3(keras3, feature):
 @pytest.mark.parametrize("feature", [name for name in FEATURES if not name.startswith("keras3_")])
 def test_keras2(keras2, feature):
     check(keras2, 2, feature)
+
+
+def test_fit_keeps_xla_in_a_script_that_never_imports_horovod_keras(horovod):
+    script = """
+import horovod.tensorflow as hvd, tensorflow as tf
+hvd.init()
+class Counts(tf.keras.Model):
+    def train_step(self, data):
+        with tf.GradientTape() as tape:
+            tape.watch(data)
+            total = tf.reduce_sum(data * data)
+        return {"slope": hvd.DistributedGradientTape(tape).gradient(total, data)[0]}
+model = Counts()
+model.compile(jit_compile=True)
+assert model.fit(tf.constant([1.0 + hvd.rank()]), verbose=0).history["slope"] == [3.0]
+"""
+    horovod.ranks(2, "python", "-c", script, env=ONE_CORE_EACH, timeout=300)

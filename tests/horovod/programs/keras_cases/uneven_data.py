@@ -59,6 +59,23 @@ def uneven_data_from(world, source):
     return fitted(classifier(world, metrics=ranking_metrics()), epochs=2, **options)
 
 
+class Window(Batches):
+    """Its one batch moves on after each epoch."""
+
+    def __len__(self):
+        return 1
+
+    def on_epoch_end(self):
+        self.edges = self.edges[1:] + self.edges[:1]
+
+
+@case
+def keras2_sequences_are_told_of_each_epochs_end(world):
+    data, validation = Window(world, EVEN), Window(world, EVEN)
+    result = fitted(classifier(world), data, epochs=2, validation_data=validation)
+    return [result, [each.edges[0][0] // 8 for each in (data, validation)]]
+
+
 @case(stops="no rank has a batch")
 def fit_without_any_data(world):
     fitted(classifier(world), dataset(world, [], known_length=False))
@@ -143,6 +160,20 @@ def local_batch_normalization_is_equal_after_each_epoch(world):
     everyones = [seen] if world.plain else world.hvd.allgather_object(seen)
     flat = [np.concatenate([weight.ravel() for weight in tf.nest.flatten(each)]) for each in everyones]
     return {"equal": np.array_equal(flat[0], flat[-1]), "moved": bool(seen[0][2].any())}
+
+
+@case
+def repeated_batch_leaves_local_batch_statistics_alone(world):
+    """The layer comes first, so its statistics depend on the data alone. Each rank's count by its rows."""
+
+    def statistics(plan, first_row):
+        model = classifier(world, keras.layers.BatchNormalization(momentum=0.5))
+        fitted(model, dataset(world, plan, first_row))
+        return np.array(model.get_weights()[2:4])
+
+    if world.plain:
+        return (8 * statistics([(8, 0)], 0) + 12 * statistics([(0, 4)] * 3, 8)) / 20
+    return statistics([(8, 4), (0, 4), (0, 4)], 0)
 
 
 class WithATape(keras.Model):

@@ -13,7 +13,7 @@ from horovod._keras import metrics
 from horovod._keras.lockstep import Lockstep
 from horovod._keras.metrics import Logs
 from horovod._keras.ranks import Ranks
-from horovod._keras.replicas import Replicas
+from horovod._keras.replicas import Replicas, local_batch_statistics
 from horovod._keras.versions import Data, is_kerass, version_of
 from horovod._keras.writers import is_a, one_for_each_file
 from horovod.tensorflow import share
@@ -54,6 +54,7 @@ class Loop:
         self.callbacks.on_test_begin()
         self.model.reset_metrics()
         logs = self.run_epoch("test", data.epoch(), self.test_step, "stop_evaluating")
+        data.finish()
         self.callbacks.on_test_end(logs)
         return logs
 
@@ -75,7 +76,7 @@ class Loop:
             if (step - first_step) % execution == 0:
                 begin(step)
             if rows and not turn.rows and kept is None:
-                kept = metrics.read(metrics.variables_of(model.metrics))
+                kept = metrics.read(self._running_state())
             outputs = run(turn.batch, turn.share, execution)
             logs = outputs if turn.rows or not rows else logs
             rows, step = rows + turn.rows, step + 1
@@ -88,10 +89,14 @@ class Loop:
         if step == first_step:
             return {}
         if kept is not None:  # repeated batches don't count
-            metrics.write(metrics.variables_of(model.metrics), kept)
+            metrics.write(self._running_state(), kept)
         elif not rows:
             model.reset_metrics()
         return metrics.pooled(self.ranks, model, logs, rows, lambda: self.test_step(turn.batch, 0, execution))
+
+    def _running_state(self) -> list[Any]:
+        """What every batch changes on this rank alone, even if it gives no gradient."""
+        return metrics.variables_of(self.model.metrics) + local_batch_statistics(self.model)
 
 
 def evaluate(model: Any, ranks: Ranks, arguments: dict[str, Any]) -> Any:
@@ -123,16 +128,15 @@ class Fit(Loop):
             self.callbacks.on_train_begin()
             first_epoch, first_step = self._resume(first_epoch, callbacks)
             logs = None
-            try:
-                for epoch in range(first_epoch, last_epoch):
-                    logs = self._train_and_validate(epoch, data, first_step, logs)
-                    first_step = 0
-                    stops, is_spent = self.ranks.table([model.stop_training, data.is_spent]).T
-                    model.stop_training = bool(stops.any())
-                    if model.stop_training or is_spent.all():
-                        break
-            finally:
-                share.of_this_rank().set(1.0)
+            for epoch in range(first_epoch, last_epoch):
+                logs = self._train_and_validate(epoch, data, first_step, logs)
+                first_step = 0
+                stops, is_spent = self.ranks.table([model.stop_training, data.is_spent]).T
+                model.stop_training = bool(stops.any())
+                if model.stop_training or is_spent.all():
+                    break
+            else:
+                data.finish()
             if last_epoch > 0:
                 self.version.finish_training()
             self.callbacks.on_train_end(logs)

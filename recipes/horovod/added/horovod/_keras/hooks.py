@@ -28,6 +28,8 @@ ELASTIC_CALLBACKS = ("CommitStateCallback", "UpdateBatchStateCallback", "UpdateE
 @functools.cache
 def install(keras: Any) -> None:
     """The classes, since a model or a LossScaleOptimizer tells the optimizer that it holds nothing of itself."""
+    if keras.backend.backend() != "tensorflow":
+        return
     _wrap(keras.Model, "fit", _fit)
     _wrap(keras.Model, "evaluate", _evaluate)
     loss_scale = keras.mixed_precision.LossScaleOptimizer
@@ -37,7 +39,7 @@ def install(keras: Any) -> None:
     else:
         for variant in loss_scale.__subclasses__():
             _wrap(variant, "apply_gradients", _apply_gradients_together)
-    _wrap(keras.Model, "make_train_function", _train_with_xla)
+    _wrap(keras.Model, "make_train_function", _make_train_function)
     _wrap(keras.Model, "__deepcopy__", _copy_model, default=_deep_copy)
 
 
@@ -55,7 +57,10 @@ def _arguments(model: Any, method: Any, args: Any, kwargs: Any) -> dict[str, Any
     """By name. None where Keras's own method is to run, or to complain."""
     if not (hvd.is_initialized() and tf.executing_eagerly() and version_of(model).runs_on_one_device()):
         return None
-    bound = inspect.signature(method).bind(*args, **kwargs)
+    try:
+        bound = inspect.signature(method).bind(*args, **kwargs)
+    except TypeError:
+        return None
     bound.apply_defaults()
     return None if bound.arguments.get("kwargs") else bound.arguments
 
@@ -71,8 +76,6 @@ def _fit(model: Any, fit: Any, *args: Any, **kwargs: Any) -> Any:
     is_ours = sets or any(is_a(each, "BroadcastGlobalVariablesCallback", "MetricAverageCallback") for each in callbacks)
     if (is_ours and has_company) or (is_elastic and process_set.included()):
         return fitting.Fit(model, Ranks(process_set), arguments).run()
-    if has_company and was_distributed(model):  # nothing says that the other ranks are in this fit too
-        raise ReplicaError(RELOADED)
     return fit(*args, **kwargs)
 
 
@@ -115,8 +118,10 @@ def _apply_gradients_together(
     return inner._exchange.step_with_loss_scale(gradients, variables, check_and_step)
 
 
-def _train_with_xla(model: Any, make: Any, force: bool = False) -> Any:
-    """jit_compile="auto", Keras 3's default, has become True by now if there is a GPU."""
+def _make_train_function(model: Any, make: Any, force: bool = False) -> Any:
+    """For any fit, and train_on_batch. Keras 3's default, jit_compile="auto", is True by now if there is a GPU."""
+    if hvd.is_initialized() and hvd.size() > 1 and was_distributed(model):
+        raise ReplicaError(RELOADED)
     if (model.train_function is not None and not force) or not model.jit_compile or xla.requested():
         return make(force)
     # Any step may hold a collective. Keras makes the functions for a view of the model, which shares its attributes.

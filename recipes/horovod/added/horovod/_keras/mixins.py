@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import tensorflow as tf
 from horovod._keras.exchange import Exchange, unzip
 from horovod._keras.options import Options
-from horovod._keras.versions import is_keras3, keras_of
+from horovod._keras.versions import is_keras3, is_kerass, keras_of
 from horovod.tensorflow.keras_state import build_optimizer, optimizers_of, unwrapped
 from horovod.tensorflow.variables import key
 from horovod.tensorflow.view import view_as
@@ -213,5 +213,7 @@ def parts_of(optimizer: Any) -> list[Any]:
 
 
 def distributed_optimizers(model: Any) -> list[Distributed]:
-    optimizers = optimizers_of(model, getattr(model, "optimizer", None)).values()
+    """Those that a step may use. Keras's own leaves out that of an inner model which was compiled earlier."""
+    own = getattr(model, "optimizer", None)
+    optimizers = [own] if is_kerass(model.train_step) else optimizers_of(model, own).values()
     return [part for each in optimizers for part in parts_of(each) if isinstance(part, Distributed)]

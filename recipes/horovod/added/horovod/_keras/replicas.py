@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import horovod.tensorflow as hvd
 from horovod._keras import metrics
 from horovod._keras.mixins import SAVED_PREFIX, Distributed, distributed_optimizers, parts_of
 from horovod._keras.options import Options
@@ -29,6 +30,20 @@ def was_distributed(model: Any) -> bool:
     plain = [each for each in parts_of(getattr(model, "optimizer", None)) if not isinstance(each, Distributed)]
     names = [str(getattr(each, "name", getattr(each, "_name", ""))) for each in plain]
     return any(name.startswith(SAVED_PREFIX) for name in names) and ReplicaGuard("stop").mode == "stop"
+
+
+def local_batch_statistics(model: Any) -> list[Any]:
+    """The moving statistics of the layers that see only this rank's batches."""
+    layers = [each for each in _normalizing_layers(model) if not isinstance(each, hvd.SyncBatchNormalization)]
+    return _statistics([each for each in layers if not getattr(each, "synchronized", False)])
+
+
+def _normalizing_layers(model: Any) -> list[Any]:
+    return [each for each in model._flatten_layers() if hasattr(each, "moving_variance") and each.built]
+
+
+def _statistics(layers: list[Any]) -> list[Any]:
+    return [variable for each in layers for variable in (each.moving_mean, each.moving_variance)]
 
 
 class Replicas:
@@ -61,8 +76,10 @@ class Replicas:
             self._compare()
 
     def end_epoch(self, rows: int) -> None:
-        self._average_batch_statistics(rows)
-        if self.check.guard.mode != "0" and not self.check.guard.has_warned:
+        is_guarded = self.check.guard.mode != "0" and not self.check.guard.has_warned
+        if self.optimizers or self.has_tape or is_guarded:  # otherwise the ranks may be training apart on purpose
+            self._average_batch_statistics(rows)
+        if is_guarded:
             self._compare()
 
     def follow_early_stopping(self) -> None:
@@ -89,9 +106,8 @@ class Replicas:
             raise error if self.optimizers else ReplicaError(f"{NOT_DISTRIBUTED} {error}") from None
 
     def _average_batch_statistics(self, rows: int) -> None:
-        layers = [each for each in self.model._flatten_layers() if hasattr(each, "moving_variance") and each.built]
-        layers = [each for each in layers if self.local.isdisjoint(map(key, each.weights))]
-        if variables := [variable for each in layers for variable in (each.moving_mean, each.moving_variance)]:
+        layers = [each for each in _normalizing_layers(self.model) if self.local.isdisjoint(map(key, each.weights))]
+        if variables := _statistics(layers):
             values = metrics.read(variables)
             means = self.ranks.means(values, rows)
             metrics.write(variables, [mean.astype(old.dtype) for old, mean in zip(values, means, strict=True)])

@@ -46,6 +46,9 @@ class Data:
     def rewind(self) -> None:
         pass
 
+    def finish(self) -> None:
+        """After the last epoch."""
+
 
 class Data3(Data):
     def __init__(self, model: Any, epochs: int, **arguments: Any) -> None:
@@ -59,7 +62,8 @@ class Data3(Data):
                 yield next(iterator)
 
     def rewind(self) -> None:
-        self.source.reset()
+        if hasattr(self.source, "reset"):  # from Keras 3.7 on
+            self.source.reset()
 
 
 class Data2(Data):
@@ -78,6 +82,9 @@ class Data2(Data):
     def rewind(self) -> None:
         self.epochs = self.source.enumerate_epochs()
 
+    def finish(self) -> None:
+        self.source._adapter.on_epoch_end()  # otherwise only the start of another epoch tells a Sequence
+
 
 class Keras3:
     def __init__(self, model: Any) -> None:
@@ -91,7 +98,8 @@ class Keras3:
         return Data3(self.model, **arguments)
 
     def split(self, arrays: Any, fraction: float) -> Any:
-        return _private(self.model, "trainers.data_adapters.array_slicing").train_validation_split(arrays, fraction)
+        module = "data_adapter_utils" if self.keras.__version__.startswith("3.0.") else "array_slicing"
+        return _private(self.model, f"trainers.data_adapters.{module}").train_validation_split(arrays, fraction)
 
     def verbosity(self, verbose: Any) -> Any:
         return verbose

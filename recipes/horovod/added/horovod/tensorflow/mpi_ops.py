@@ -5,6 +5,7 @@ they have none. Under eager execution they are always matched by order. Their gr
 """
 
 # ruff: noqa: F401
+import importlib
 import math
 import re
 from collections.abc import Iterable
@@ -51,6 +52,7 @@ def init(*args: Any, **kwargs: Any) -> None:
     """Connects the ranks. Takes `comm` and `process_sets`, as `HorovodBasics.init` does."""
     _basics.init(*args, **kwargs)
     process_sets._setup(_basics)  # another framework may have been imported since
+    importlib.import_module("horovod._keras.api")  # wraps Keras's fit, also for a script that never names horovod.keras
 
 
 def join() -> Any:

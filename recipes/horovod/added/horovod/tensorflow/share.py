@@ -32,6 +32,7 @@ class Share:
             yield
         finally:
             self.in_step = False
+            self.set(1.0)  # a callback, or the script after `fit`, may call the same trace
 
 
 @functools.cache
