@@ -20,13 +20,13 @@ from hvdkit.journal import redact
 from hvdkit.text import whole_words
 
 _ROLE_ORDER = ["cause", "symptom", "suspect", "crash", "aftermath", "harmless"]
-_RANKS_ENDED = ("rank-exit", "killed", "aborted", "shut-down", "peer-lost", "another-rank-ended", "stall")
+_RANKS_ENDED = ("rank-exit", "killed", "aborted", "shut-down", "peer-lost", "stall")
 _RAISED = Row(
     "raised",
     match="",
     role="symptom",
     kind="rank-died",
-    cause="A rank failed with this error, which is the first in the log.",
+    cause="A rank failed with this error, the first fatal one in the log.",
     fix="Start from this error: the later ones of other ranks and of the launcher may only follow from it.",
 )
 _EVIDENCE_WIDTH = 400
@@ -76,7 +76,9 @@ def explain(scan: Scan, facts: Facts | None = None) -> Explanation:
     results = scan.results()
     lone = [each for each in results if each.row.id == LONE_RANKS and ran_alone(each)][:1]
     known = [each for each in results if each.row.role in _ROLE_ORDER and each.row.id != LONE_RANKS] + lone
-    errors = list(_unknown_errors(results, known))
+    errors = list(_unknown_errors([each for each in results if not _says_only_that_it_failed(each)], known))
+    if not (errors or "built" in scan.seen or any(each.row.role not in ("suspect", "harmless") for each in known)):
+        errors = list(_unknown_errors(results, known))[:1]
     if errors and (raised := _that_ended_the_job(errors, known)):
         errors.remove(raised)
         known.append(replace(raised, row=_RAISED))
@@ -86,7 +88,7 @@ def explain(scan: Scan, facts: Facts | None = None) -> Explanation:
     for found in ranked:
         follows = bool(findings) and found.row.role in ("symptom", "crash", "aftermath")
         if not (follows and found.row.role != "symptom" and any(each.kind == found.row.kind for each in findings)):
-            findings.append(_finding(found, scan, facts, follows))
+            _add(findings, _finding(found, scan, facts, follows))
     lead = ranked[0] if ranked and ranked[0].row.role in ("cause", "symptom") else None
     if lead:  # what is logged, or comes later, is then noise or a consequence more often than not
         errors = [each for each in errors if each.row.role == "exception" or _may_explain(each, lead)]
@@ -94,6 +96,23 @@ def explain(scan: Scan, facts: Facts | None = None) -> Explanation:
     leads = bool(errors) and (not lead or (errors[0].row.role != "logged" and _may_explain(errors[0], lead)))
     roles = {each.row.role for each in ranked if each.row.severity == "error"}
     return Explanation(findings, quotes[0] if leads else None, quotes[leads:], roles <= {"aftermath"})
+
+
+def _add(findings: list[Finding], new: Finding) -> None:
+    """Two rows may give the same advice for two lines of one message."""
+    last = findings[-1] if findings else None
+    if last and (last.cause, last.file, last.line) == (new.cause, new.file, (new.line or 0) - 1):
+        fix = dict.fromkeys([*last.fix.splitlines(), *new.fix.splitlines()])
+        evidence = dict.fromkeys([*last.evidence.splitlines(), *new.evidence.splitlines()])
+        findings[-1] = replace(last, evidence="\n".join(evidence), fix="\n".join(fix))
+    else:
+        findings.append(new)
+
+
+def _says_only_that_it_failed(found: Occurrences) -> bool:
+    """So does a traceback that is cut off before its exception."""
+    is_cut_off = found.row.id == "traceback-of-any-class" and _message(found)[-1].startswith((" ", "File "))
+    return is_cut_off or found.row.role == "verdict"
 
 
 def _unknown_errors(results: list[Occurrences], known: list[Occurrences]) -> Iterator[Occurrences]:

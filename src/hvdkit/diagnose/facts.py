@@ -58,10 +58,16 @@ class Facts:
         return None
 
     @cached_property
+    def script_text(self) -> str:
+        if self.request:
+            return self.request.script
+        return self.scheduler.script_of(self.job) if self.job and self.scheduler else ""
+
+    @cached_property
     def script(self) -> list[list[str]]:
         """Each line of the job's script as words, and then what the logs show of it."""
-        text = self.request.script if self.request else ""
-        lines = [*text.replace("\\\n", " ").splitlines(), *(line.lstrip("+$ ") for line in self.log_settings)]
+        text = self.script_text.replace("\\\n", " ")
+        lines = [*text.splitlines(), *(line.lstrip("+$ ") for line in self.log_settings)]
         return [words for line in lines for words in _commands(line) if words]
 
     @property

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 _MAX_LINES = 10
 _HEAD = re.compile(
@@ -28,11 +28,15 @@ _ANOTHER_MESSAGE = re.compile(
 _FIELD = re.compile(r"\s*(?!NOTE|WARNING)[A-Z][\w ()-]{1,30}: +\S|\s*(?:-->|\*\*\* )")
 _STACK_ENTRY = re.compile(r"(?:^|\s)(?:\w+\(\d+\)\.*|\(unknown\)\(\)): \S")
 _OF_A_PROCESS = re.compile(r"\[[\w.-]+:\d+\] (?=Signal: )|(?:\[[\w.-]+:\d+\] )?\*\*\* (?=An error)")
+_WHERE_IT_FAILED = re.compile(r"\b(?:host|rank|exitcode) +: ")  # in torchrun's report
 _OPENS_A_BLOCK = re.compile(r"CMake Error|:$")
 
 
 def whole_message(before: Sequence[str], line: str, after: Sequence[str]) -> list[str]:
     """The lines worth quoting, `line` among them. The others are what the same rank wrote before and after it."""
+    if "ChildFailedError:" in line:
+        first_failure = dropwhile(lambda each: "Root Cause" not in each, after)
+        return [line, *[*filter(_WHERE_IT_FAILED.search, first_failure)][:3]]
     start = _start_of_exception(before, line)
     if start is not None:
         lines = [*before, line, *after]
@@ -43,7 +47,8 @@ def whole_message(before: Sequence[str], line: str, after: Sequence[str]) -> lis
         opening = [each for each in _up_to_dashes(before[::-1]) if each.strip()][-1:]
         return [*opening, line, *_rest_of_banner(line, _up_to_dashes(after))]
     if "error stack:" in line or _STACK_ENTRY.search(line):
-        return [line, *[each for each in after[:20] if _STACK_ENTRY.search(each)][-2:]]  # MPICH gives the cause last
+        stack = dict.fromkeys(filter(_STACK_ENTRY.search, after[:20]))
+        return [line, *[*stack][-2:]]  # MPICH gives the cause last
     if process := _OF_A_PROCESS.match(line):  # an MPI error's class, or a crash's innermost frames
         return [line, *[each for each in after[:12] if each.startswith(process[0])][:5]]
     if _OPENS_A_BLOCK.search(line.rstrip()):

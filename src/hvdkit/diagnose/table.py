@@ -12,8 +12,10 @@ from hvdkit.diagnose.finding import Severity
 
 FOLDER = Path(__file__).parent / "failures"
 
-Role = Literal["cause", "symptom", "suspect", "crash", "aftermath", "harmless", "noise", "exception", "error", "logged"]
-QUOTED: tuple[Role, ...] = ("exception", "error", "logged")  # forms of error with no cause of their own
+Role = Literal[
+    "cause", "symptom", "suspect", "crash", "aftermath", "harmless", "noise", "exception", "error", "logged", "verdict"
+]
+QUOTED: tuple[Role, ...] = ("exception", "error", "logged", "verdict")  # forms of error with no cause of their own
 LONE_RANKS = "lone-ranks"  # the row whose lines lone_ranks.py judges
 
 

@@ -117,6 +117,21 @@ def test_slurm_with_a_look_at_the_job(fault, launcher, seen, cluster, horovod, s
     assert_is_healthy(cluster.run("salloc", "--nodes=2", "bash", "-c", cured, cwd=scratch, timeout=180, check=False))
 
 
+@matrix
+def test_torch_distributed_under_a_bare_srun(cluster, horovod, scratch):
+    (scratch / "train.py").write_text(
+        "import torch.distributed as dist\ndist.init_process_group('gloo')\ndist.barrier()\n"
+        "assert dist.get_world_size() > 1\ndist.destroy_process_group()\n"
+    )
+
+    def shell(command):
+        command = command.replace("hvdkit job", f"{sys.executable} -m hvdkit job --site {cluster.site}")
+        return cluster.run("bash", "-c", f". {horovod.activate}\n{command}", cwd=scratch, timeout=300, check=False)
+
+    cure = explain_text(shell("srun --nodes=2 python train.py").stderr)[0].fix.splitlines()[0].rpartition(": ")[2]
+    assert_is_healthy(shell(f"set -o pipefail; {cure} | sbatch --wait --output=log && cat log"))
+
+
 def test_a_script_that_sbatch_refuses_is_compared_with_the_partition(cluster, horovod, scratch):
     (scratch / "job.sh").write_text("#!/bin/bash\n#SBATCH --gres=gpu:4\ntrue\n")
     script = f". {horovod.activate}; sbatch job.sh 2>&1 | {sys.executable} -m hvdkit explain --json - job.sh"

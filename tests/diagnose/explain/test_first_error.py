@@ -99,6 +99,17 @@ def test_an_exception_is_quoted_whole_with_the_scripts_own_frame(message, label,
             ["memcpy arguments alias"],
         ),
         ("[n1:7] *** An error occurred in MPI_Allreduce\n[n1:7] *** MPI_ERR_OP: invalid operation\n", ["MPI_ERR_OP"]),
+        ("/usr/bin/ld: cannot find -lz\ncollect2: error: ld returned 1 exit status\nmake: *** [a] Error 1", ["-lz"]),
+        (
+            f"{TRACEBACK}errors.ChildFailedError: \n{'=' * 60}\nFailures:\n[1]:\n  host      : n1\n{'-' * 60}\n"
+            "Root Cause (first observed failure):\n[0]:\n  time      : 2025-03-01_10:00:00\n  host      : n2\n"
+            "  rank      : 5 (local_rank: 1)\n  exitcode  : 3 (pid: 77)\n",
+            [": n2", ": 5 (local", "exitcode  : 3"],
+        ),
+        (
+            'api:failed (exitcode: -7) local_rank: 0\nTraceback (most recent call last):\n  File "a.py", line 8, in f',
+            ["exitcode: -7"],
+        ),
         ("CMake Error at CMakeLists.txt:9 (add_library):\n  Cannot find source file: a.cc\n", ["Cannot find source"]),
         ("E0000 00:00:1740.1 7 cuda_blas.cc:428] failed to run cuBLAS routine\n", ["failed to run cuBLAS"]),
         ("2025-03-01 10:00:00.1: F tensor.cc:844] Check failed: dtype() == expected\n", ["Check failed"]),
@@ -141,6 +152,30 @@ def test_an_unknown_error_is_printed_before_the_consequence_that_the_table_knows
     log = "n7:1:2 [0] proxy.cc:9 NCCL WARN Some new reason\nncclCommInitRank failed: internal error\n"
     first, second = hvdkit("explain", "-", input=log, check=False).stdout.split("\n\n")
     assert "at line 1, on n7" in first and "Some new reason" in first and "[nccl-runtime]" in second
+
+
+@pytest.mark.parametrize(
+    "verdict",
+    [
+        "  ERROR: Command errored out with exit status 1:",
+        "error: subprocess-exited-with-error",
+        "-- Configuring incomplete, errors occurred!",
+        "make[2]: *** [all] Error 2",
+    ],
+)
+def test_that_a_build_failed_is_quoted_only_if_nothing_says_why(verdict, explained):
+    assert explained(verdict).first_error.text == verdict.strip()
+    for why in ("a.cc:3:1: error: expected ';'", "ERROR: no such thing"):
+        found = explained(f"{verdict}\n\n\n\n{why}\n{verdict}\n")
+        assert (found.first_error.text, found.other_errors) == (why, [])
+    assert explained(f"{verdict}\nSuccessfully installed horovod-0.28.1\n").first_error is None
+
+
+def test_two_lines_with_the_same_advice_are_one_finding(explained):
+    log = "sbatch: error: CPU count per node can not be satisfied\n"
+    log += "sbatch: error: Batch job submission failed: Requested node configuration is not available\n"
+    (found,) = explained(log).findings
+    assert "CPU count" in found.evidence and "node configuration" in found.evidence
 
 
 def test_an_exception_is_shown_beside_a_known_cause(explained):

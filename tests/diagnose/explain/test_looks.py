@@ -8,10 +8,13 @@ import pytest
 from hvdkit.diagnose.explain import explain, explain_text
 from hvdkit.diagnose.facts import Facts
 from hvdkit.diagnose.scan import Scan
+from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.schedulers.job_record import Attempt, JobRecord, JobRequest
 from hvdkit.site.schedulers.slurm import Slurm
 from hvdkit.site.schedulers.survey import Availability, Limits, NodeKind, NodeState, Queue, Survey
+from support.job_answers import pbs_job
 from support.machine import write_program
+from support.schedulers import stand_in_commands
 
 NCCL_FAILED = "ncclCommInitRank failed: unhandled system error\n"
 NO_SUCH_GPU = "RuntimeError: CUDA error: invalid device ordinal\n"
@@ -54,6 +57,33 @@ def test_no_device_or_network_is_named_that_the_log_does_not_name():
     assert "(NET)" not in explain_text("NCCL WARN Failed to initialize any NET plugin")[0].cause
 
 
+@pytest.mark.parametrize(
+    ("log", "wanted", "unwanted"),
+    [
+        ("api:failed (exitcode: -7) local_rank: 0", "/dev/shm", "CUDA"),
+        ("[n1:7661] Signal: Segmentation fault (11)", "doctor", "/dev/shm"),
+        ("Launching horovod task function was not successful:", "horovodrun --verbose", "plm_base"),
+        (
+            "RuntimeError: Horovod can't reduce gradients inside a function that XLA compiles.",
+            "xla_function",
+            "compile()",
+        ),
+        ("0: OSError: [Errno 39] Directory not empty: 'backup'", "BackupAndRestore", "barrier"),  # TensorFlow has none
+        ("0: zipfile.BadZipFile: File is not a zip file", "broadcast_object", "barrier"),
+        ("Horovod's ranks are deadlocked: rank 0 waits in allreduce", "MetricAverageCallback", "tape"),
+        ("slurmstepd: error: execve(): pyhton: No such file or directory", "spelling", "remote shell"),
+    ],
+)
+def test_advice_suits_the_message(log, wanted, unwanted):
+    (found,) = explain_text(log)
+    assert wanted in found.fix and unwanted not in found.cause + found.fix
+
+
+def test_horovodruns_missing_python_is_not_also_blamed_on_mpi():
+    log = "Launching horovod task function was not successful:\npython: Error while finding module specification for "
+    assert len(explain_text(f"{log}'horovod.runner.task_fn'")) == 1
+
+
 def test_a_step_with_no_slingshot_network_comes_before_its_consequences():
     log = "NCCL WARN NET/OFI Couldn't open a fabric access domain. RC: -38, ERROR: Function not implemented\n"
     found = explain_text(f"NCCL WARN Failed to initialize any NET plugin\n{log}{NCCL_FAILED}")[0]
@@ -77,6 +107,16 @@ def test_a_step_with_no_slingshot_network_comes_before_its_consequences():
 def test_a_look_at_the_job_says_what_it_saw_and_gives_that_cure(log, script, job, seen, cure, look):
     found = look(log, script, **job)
     assert seen in found.seen and cure in found.fix.splitlines()[0]
+
+
+def test_a_pbs_jobs_script_is_the_one_that_qsub_was_given(monkeypatch, tmp_path):
+    (tmp_path / "job.sh").write_text("#!/bin/bash\nexport NCCL_SOCKET_IFNAME=lo\n")
+    answer = pbs_job(job_state="F", Submit_arguments="-l select=2 job.sh", Variable_List=f"PBS_O_WORKDIR={tmp_path}")
+    monkeypatch.setenv("PATH", stand_in_commands(tmp_path / "bin", {"qstat": answer}))
+    scan = Scan()
+    scan.read(io.BytesIO(NCCL_FAILED.encode()))
+    (job,) = scheduler_named("pbs").read_jobs("7")
+    assert "unset NCCL_SOCKET_IFNAME" in explain(scan, Facts(job)).findings[0].fix
 
 
 def test_what_the_job_has_tried_is_not_advised(look):

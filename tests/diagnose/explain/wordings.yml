@@ -1,6 +1,12 @@
 # Other wordings than the table's examples, under the kind of their first finding. Those under `quoted` are only
 # quoted, and those under `nothing` raise nothing.
 api-misuse:
+  - "ValueError: The gradient of 'head/kernel' is None on some ranks only, and inside a tf.function Horovod can't"
+  - "ImportError: horovod.keras needs Keras on TensorFlow. On PyTorch, Keras's fit() uses"
+  - "ImportError: Horovod needs Keras 2, or 3.0.2 or later: upgrade Keras."
+  - "ValueError: The launcher made this process rank 1 of 2, not rank 0 of 4."
+  - "ValueError: backward_passes_per_step can't sum float8 scales; use gradient_accumulation_steps."
+  - "TypeError: DistributedOptimizer needs a Keras optimizer, not str."
   - "ValueError: Both DistributedDataParallel and Horovod's DistributedOptimizer would reduce 'fc.bias'."
   - "RuntimeError: Horovod's back end found mismatched collectives in the default group: rank 0 called barrier"
   - "RuntimeError: Caught RuntimeError in DataLoader worker process 0.\nRuntimeError: CUDA error: initialization error"
@@ -136,6 +142,7 @@ nccl-runtime:
   - "enqueue.cc:1500 NCCL WARN Cuda failure 1 'invalid argument'"
   - "NCCL WARN AllReduce : sendbuff allocated on device 0 mismatchs with NCCL device 1"
 network:
+  - "RuntimeError: NCCL error in: a.cpp:12, internal error\nLast error:\nNet : Call to recv from 10.0.0.2<56843> failed : Connection refused"
   - "HYDU_sock_connect (utils/sock/sock.c:145): unable to connect from \"n2\" to \"n1\" (No route to host)"
   - "UCX  ERROR ibv_reg_mr(address=0x7f00, length=37748736) failed: Cannot allocate memory"
   - "NCCL WARN NET/IB : Attempted to connect incompatible devices: [0]mlx5_2:1/IB and [1]mlx5_1:1/RoCE."
@@ -176,6 +183,11 @@ not-enough-slots:
   - "RuntimeError: Failed to execute discovery script: ./hosts.sh. Exit code: 126"
   - "Your job failed to map because the resulting process placement"
 nothing:
+  - "Epoch 1, error: 0.25"
+  - "Top-1 Error: 24.1%, Top-5 Error: 7.2%"
+  - "Test Error: \n Accuracy: 45.2%"
+  - "  log_level: ERROR"
+  - "{'verbosity': 'ERROR', 'seed': 1}"
   - "INFO: Unable to build MXNet plugin, will skip it."
   - "ModuleNotFoundError: No module named 'mxnet'"
   - "Checking whether extension torch was built.\nImportError: Extension horovod.torch has not been built"
@@ -193,14 +205,16 @@ nothing:
   - "[unset]: write_line error; fd=-1 buf=:cmd=abort exitcode=1090959"
   - "slurmstepd: error: Exceeded step memory limit at some point."
   - "PetastormMetadataError: Could not find _common_metadata file."
-  - "error: subprocess-exited-with-error"
 quoted:
+  - "ValueError: 0.25"
+  - "Error: 0.25 is no valid size"
   - "does not contain a CMakeLists.txt file."
-  - "make[2]: *** [all] Error 2"
   - "ModuleNotFoundError: No module named 'torch.nn'; 'torch' is not a package"
   - "terminate called after throwing an instance of 'gloo::IoException'"
   - "KeyError: 'label'"
 rank-died:
+  - "n2:6:6 [1] misc/socket.cc:538 NCCL WARN Net : Connection closed by remote peer n4<59227>"
+  - "Exit status of rank 0: killed by signal 9"
   - "RuntimeError: Horovod's back end lost a rank: rank 0 waits in all_reduce of the default group"
   - "The user-provided time limit for job execution has been reached:"
   - "=>> PBS: job killed: walltime 3621 exceeded limit 3600"
@@ -247,7 +261,6 @@ spark-estimator:
   - "ImportError: KerasEstimator doesn't work in this Horovod: it reads its data with Petastorm"
 stall:
   - "RuntimeError: Horovod's back end timed out: rank 0 waited 2000 ms for rank 1 in all_reduce"
-  - "ValueError: The gradient of 'head/kernel' is None on some ranks only, and inside a tf.function Horovod can't"
 temporary-folder:
   - "system's restriction for Unix's socket's path-length."
   - "A call to mkdir was unable to create the desired directory:\n\n  Directory: /scratch/4711/ompi.n1.1000\n  Error:     Permission denied"
@@ -257,6 +270,8 @@ temporary-folder:
 user-module-missing:
   - "TooLargeError: The files to ship come to 1.2 GB, past the limit of 50 MB. The largest:"
 worker-environment:
+  - "[n1:mpispawn_0][spawn_processes] Failed to execvp() 'train': No such file or directory (2)"
+  - "problem with execution of a.out  on  n1:  [Errno 2] No such file or directory"
   - "orted: error while loading shared libraries: libopen-rte.so.40: cannot open shared object file"
   - "No user exists for uid 1000"
   - "/var/spool/slurmd/job4711/slurm_script: line 7: module: command not found"

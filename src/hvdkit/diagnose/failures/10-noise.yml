@@ -17,8 +17,8 @@ routine:
     socket cannot be initialized.*errno: 97|UCX +WARN +(?:unused env|object \S+ .*was not returned to mpool)
     write_line error; fd=-1 buf=:cmd=abort|PMIU_write error; fd=-1 buf=:cmd=abort
     PetastormMetadataError|Failed loading Unischema from metadata
-    error: subprocess-exited-with-error|error: legacy-install-failure|This error originates from a subprocess
-    ERROR: (?:Command errored out|Complete output from|pip's dependency resolver)|\.\.\. error\s*$|finished with status 'error'
+    This error originates from a subprocess|ERROR: (?:Complete output from|pip's dependency resolver)|\.\.\. error\s*$|finished with status 'error'
+    \berror ?: *-?\d+\.\d+(?:e-?\d+)?%?(?:\s*$|[,;|]| +\w+ ?[:=])|\bTest Error:\s*$|(?:level|verbosity|debug)["']? ?[:=] ?["']?ERROR["']?(?:[,)}]|\s*$)
     NCCL WARN Could not find a path for pattern|(?:slow_operation_alarm|cupti_\w+|gpu_timer|cuda_timer|node_def_util)\.cc:\d+\]
     (?:meta_optimizer|buffer_comparator|\w+_autotuner)\.cc:\d+\]|oneDNN supports DT_|NUMA node read from SysFS|frame #\d+: 
     \s{4}(?-i:raise|except) \w+

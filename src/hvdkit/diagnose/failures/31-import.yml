@@ -29,13 +29,13 @@ remote-program:
     \b(orted|prted|hydra_pmi_proxy|hydra_bstrap_proxy|pmi_proxy|mpispawn): (?:command not found|not found|No such file|Permission denied)
     command not found: (orted|prted)|execve\(\): \S*?([\w.-]+): No such file|execvp error on file \S*?([\w.-]+) \(No such
     unable to run (bstrap_proxy) on .*exit code 32512|was not able to find the executable "(orted|prted)" in
-    \b(?:orted|prted|hydra_\w+|pmi_proxy): error while loading shared libraries
+    \b(?:orted|prted|hydra_\w+|pmi_proxy): error while loading shared libraries|Failed to execvp\(\)|problem with execution of \S+ +on
     \brank: (?:line )?\d+: (?:exec: )?\S*?([\w.-]+): (?:not found|No such file)
   look: python
-  cause: A host that was to run ranks can't find a program or its libraries. A remote shell doesn't load your modules.
+  cause: A host that was to run ranks can't find a program or its libraries.
   fix: |
-    Keep MPI and the environment on a file system that all hosts share. In a Slurm job, use srun. Otherwise:
-    $(which mpirun) -x PATH -x LD_LIBRARY_PATH ... $(which python) train.py
+    <on execv|execution of|rank:>Check the name's spelling, and that the job's script loads the program's module before the launcher.
+    Keep MPI and the environment on a shared file system. ssh passes on no modules, so use srun, or: $(which mpirun) -x PATH -x LD_LIBRARY_PATH ... $(which python) train.py
   example: "bash: orted: command not found"
 
 mpi-library-mix:

@@ -232,8 +232,8 @@ pmi-failed:
     PMI[2x]?_(?:Init|Job_GetId|KVS_\w+|Get_\w+|Barrier|Info_\w+) returned|MPIR_pmi_init\(\d+\)
   look: launcher
   cause: >-
-    MPI gets no usable answer from the launcher. Either the two have no process-management interface (PMI) in common, or
-    MPI is being started a second time, by the rank or by a child process.
+    MPI gets no usable answer from the launcher. The two may have no process-management interface (PMI) in common, or
+    differ in version, or MPI may be started a second time, by the rank or by a child process.
   fix: *wrong-pmi
   example: "slurmstepd: error: mpi/pmi2: invalid client request"
 
@@ -308,7 +308,7 @@ remote-file:
     \bpython[\d.]*: (?:command not found|not found|No such file or directory|can't open file|error while loading shared)
     Error while finding module specification for 'horovod|Cannot run program "\S*python
     Python in worker has different version|unable to change to wdir
-    problem with execution of \S+ +on |execve\(\): bad interpreter|bin/env: .?python[\d.]*.?: No such file
+    execve\(\): bad interpreter|bin/env: .?python[\d.]*.?: No such file
     HYDU_create_process.*execvp error \(No such
   if_seen: [launched]
   look: python

@@ -173,7 +173,7 @@ wrong-interface:
     A process can't connect to another host. Its interface is missing or leads elsewhere, a firewall is in the way, or
     the other side isn't running.
   fix: |
-    <on NCCL|socketStart|socketPoll|socket interface>Set NCCL_SOCKET_IFNAME to an interface that all hosts share (ip -brief address).
+    <on NCCL|Net :|socketStart|socketPoll|socket interface>Set NCCL_SOCKET_IFNAME to an interface that all hosts share (ip -brief address).
     <on gloo|horovod|task>Give an interface that all hosts share (ip -brief address) to horovodrun's --network-interface, or PyTorch's GLOO_SOCKET_IFNAME.
     <else>Name an interface that all hosts share (ip -brief address) in OMPI_MCA_btl_tcp_if_include and OMPI_MCA_oob_tcp_if_include; for others, in NCCL_SOCKET_IFNAME or FI_TCP_IFACE.
     The firewall must let the hosts reach each other on all TCP ports, and no host's name may resolve to 127.x. Docker needs --network=host.
@@ -239,11 +239,12 @@ cannot-connect:
     Open MPI failed to TCP connect|connect\(\) to \S+ failed|unable to complete a TCP connection|make a TCP connection between two hosts
     P?[OR]RTE (?:does not know how to route|is unable to establish)|No route to host
     unable to connect from "|unable to connect to server \S+ at port|Timed out waiting for (?:tasks to (?:start|update)|task-to-task|all tasks to)
-    WARN.*(?:Call to connect|Connect to \S+|connect returned).*(?:failed|timeout|timed out|refused|unreachable|abort)
+    (?:WARN|\bNet :).*(?:(?:Call to connect|Connect to \S+|connect returned).*(?:failed|timeout|timed out|refused|unreachable|abort)|failed : Connection refused)
     gloo\S*\] (?:connect \S+|Connect timeout)|pair\.cc:\d+\] [cC]onnect(?: |FullMesh)|connectFullMesh failed|Wait timeout (?:after \d+ seconds )?for key
     HTTP (?:GET |PUT )?request failed|(?:Read data from|Put data input) KVStore server failed
     \bWARN.*(?:Socket creation failed|Call to (?:bind|listen) failed|wrong magic|wrong type)
     (?:btl|oob)[_:] ?tcp\S*.*(?:Connection (?:refused|timed out)|Network is unreachable)|MPID_nem_tcp_connpoll|Communication error with rank \d+: Connection (?:refused|timed)
+  outranks: [nccl-failed]
 
 daemons-not-started:
   kind: worker-environment
@@ -251,13 +252,14 @@ daemons-not-started:
   match: |
     unable to reliably start one or more daemons|Launching horovod(?:run)? task function was not successful|A daemon (?:\(pid \d+\) )?died unexpectedly with status 127
     daemon has unexpectedly failed after launch
-  unless_seen: [no-ssh, unknown-host, wrong-interface, cannot-connect, remote-program]
+  unless_seen: [no-ssh, unknown-host, wrong-interface, cannot-connect, remote-program, remote-file]
   look: daemons
   cause: >-
     The launcher's daemon on another host ended, or never started. That host may lack the MPI, the scheduler or ssh may
     have refused to start it, or it couldn't connect back.
   fix: |
     <on proxy|HYDU_|unable to connect>To see which, run `hostname` with -verbose. -iface chooses Hydra's interface, and -launcher how it starts (Intel MPI: I_MPI_HYDRA_IFACE, I_MPI_HYDRA_BOOTSTRAP).
+    <on task function>To see which, run it again with: horovodrun --verbose ...
     <else>To see which: mpirun --mca plm_base_verbose 5 --leave-session-attached hostname
     In a Slurm job, srun needs no such daemon. Otherwise call the launcher by its full path: $(which mpirun) -x PATH -x LD_LIBRARY_PATH ...
   example: ORTE was unable to reliably start one or more daemons.
@@ -285,7 +287,7 @@ peer-lost:
     remote process exited or there was a network error|peer process has unexpectedly disconnected
     has lost communication with (?:a remote|its) daemon|Read -1, expected \d+, errno ?= ?3\b|pair\.cc:\d+\] Socket (?:unexpectedly )?closed
     NET/IB ?: Got completion .*with (?:error |status=)(?:5\b|IBV_WC_WR_FLUSH_ERR)
-  if_seen: [launched, shut-down, aborted, nccl-failed, gloo-error]
+  if_seen: [launched, shut-down, aborted, nccl-failed, nccl-debug, gloo-error]
 
 fabric-error:
   like: no-fabric
@@ -303,9 +305,9 @@ nccl-failed:
   match: '(?-i:nccl[A-Z]\w+) failed: |NCCL WARN Cuda failure|\bWARN Cuda failure|NCCL (?:error(?: in|:| \d)|failure)|(?-i:nccl(?:UnhandledCuda|System|Internal)Error|ncclInvalid)'
   unless_seen: [peer-lost]
   look: nccl
-  cause: NCCL failed, and this line gives only the class of its error.
+  cause: NCCL failed, with a class of error that has many causes.
   fix: |
-    <unless nccl-debug>NCCL prints the reason only if asked. Run again with: export NCCL_DEBUG=INFO
+    <unless nccl-debug>For NCCL's own log, run again with: export NCCL_DEBUG=INFO
     <if nccl-debug>NCCL's reason is in the first "NCCL WARN" line, perhaps in another rank's file.
     <on invalid usage|InvalidUsage>Check that each rank has a GPU of its own.
     <on cuda error|CudaError|Cuda failure>Check that the driver supports NCCL's CUDA: hvdkit doctor

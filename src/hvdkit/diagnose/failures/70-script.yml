@@ -2,13 +2,12 @@
 
 deadlock:
   kind: stall
-  match: |
-    Horovod's ranks are deadlocked: ranks? \d|The gradient of '([^']+)' is None on some ranks only
+  match: "Horovod's ranks are deadlocked: rank"
   cause: The ranks started different collectives, so Horovod ended the job. Its message says which.
   fix: |
-    <on is None>tape.gradient(loss, variables, unconnected_gradients="zero")
-    <else>Call every hvd operation on every rank and under the same name, never under `if hvd.rank() == 0`.
-    <else>Give every rank the same number of batches, or call hvd.join() after each rank's last one.
+    Call every hvd operation on every rank and under the same name, never under `if hvd.rank() == 0`.
+    Keras's fit() is one, and so is evaluate() with MetricAverageCallback.
+    In a loop of your own, give every rank the same number of batches, or call hvd.join() after each rank's last one.
   example: "Horovod's ranks are deadlocked: rank 0 waits in allreduce 'step'; ranks 1-3 wait in barrier. The usual causes are"
 
 stall:
@@ -161,7 +160,8 @@ keras-3-settings:
   cause: Horovod can't work with this setting of Keras or TensorFlow.
   fix: |
     <on back end>export KERAS_BACKEND=tensorflow
-    <else>Pass jit_compile=False to model.compile() or tf.function().
+    <on that XLA compiles>In place of tf.function(jit_compile=True), use horovod.tensorflow.xla_function.
+    <else>Pass jit_compile=False to model.compile() or tf.function(). hvdkit's Horovod keeps XLA, in fit() and with its xla_function.
   example: No registered 'HorovodAllreduce' OpKernel for XLA_GPU_JIT devices
 
 replica-warning:
@@ -193,10 +193,13 @@ replicas-differ:
     Can't broadcast the model and its optimizer|This model was saved with a distributed optimizer
     has Horovod's callbacks, but the model's optimizer is not distributed
 
-another-rank-ended:
+# Before call-refused, which takes any other "Horovod can't".
+aborted:
   like: rank-exit
   role: aftermath
-  match: Horovod can't start again|Horovod's back end (?:lost a rank|was closed)
+  match: |
+    Signal: Aborted|SIGABRT (?:\S+ )?received|Fatal Python error: Aborted|MPI_ERRORS_ARE_FATAL \(|Fatal error in (?:P?MPI|internal)_
+    \*\*\* Received signal 6|line \d+: +\d+ Aborted|Horovod can't start again|Horovod's back end (?:lost a rank|was closed)
 
 call-refused:
   kind: api-misuse
@@ -222,10 +225,10 @@ call-refused:
     groups should be a non-negative integer or|groups must consist of torch|A parameter can only appear once in groups
     Parameter `(initial_lr)` is required|Please specify the (steps_per_epoch) parameter to the
     Set HOROVOD_TIMELINE=DYNAMIC to enable
-    (?:Error|\]): .*Horovod(?: can't|'s learning rate callbacks)|Horovod can't run '|does not support scalar inputs: it divides
-    Horovod's back end (?:takes|reduces|doesn't know)|can't use Horovod's back end
+    (?:Error|\]): .*Horovod(?: can't| can reduce| needs|'s learning rate callbacks)|Horovod can't run '|does not support scalar inputs: it divides
+    Horovod's back end (?:takes|reduces|doesn't know)|can't use Horovod's back end|The launcher made this process rank
     Both DistributedDataParallel and Horovod's DistributedOptimizer would reduce
-    each rank needs a backup of its own|fit\(\) can't train: no rank has
+    each rank needs a backup of its own|fit\(\) can't train: no rank has|is None on some ranks only|can't sum float8|(?:horovod\.keras|Optimizer) needs (?:a )?Keras
     an optimizer must get the same variables in every pass|Set the `filepath` attribute of BestModelCheckpoint
   cause: Horovod or the framework refused this call, for the reason in its message.
   fix: |
@@ -243,6 +246,7 @@ call-refused:
     <on forked>Call the collective in the rank's own process, and hand its result to the data set.
     <on supersedes>Pass only op=hvd.Average or op=hvd.Sum, by name.
     <on 2**31>Split the tensor, and call the collective once for each part.
+    <on None on some ranks>tape.gradient(loss, variables, unconnected_gradients="zero")
     <else>Change what the message names.
   example: "ValueError: Tensor is required to be contiguous."
 
@@ -313,8 +317,8 @@ shared-file:
   fix: |
     <on File exists>Create folders with os.makedirs(path, exist_ok=True).
     <on ended before|BadZipFile|failed reading|truncated|corrupted|EOF>If it is a download, delete it.
-    Give each rank a path of its own; or download on rank 0, and have all ranks call hvd.barrier() before they read.
-    Keras's BackupAndRestore is safe with any Horovod if it is on every rank, each with a folder of its own.
+    Give each rank a path of its own; or download on rank 0, and have all ranks call hvd.broadcast_object(None) before they read.
+    <on backup|ckpt|checkpoint|.h5|.keras'|truncated file|not empty>Keras's BackupAndRestore is safe with any Horovod if it is on every rank, each with a folder of its own.
   example: "[1,2]<stderr>:FileExistsError: [Errno 17] File exists: '/home/u/.keras/datasets'"
 
 package-missing:

@@ -17,11 +17,10 @@ crashed:
     Segmentation fault(?: \(|:|\s*$)|Caught signal (?:7|11)|SIGSEGV received|Signal: (?:Bus error|Floating point)|Bus error \(|\(signal (?:7|11)\)
     double free or corruption|(?:malloc|free)\(\): (?:invalid|corrupted|smallbin|memory corruption)|signal 11\b
     \*\*\* Received signal (?:7|11)|line \d+: +\d+ (?:Segmentation fault|Bus error)|failed \(exitcode: -(?:7|11)\)
-  cause: >-
-    A rank crashed in compiled code. Known reasons are a mix of incompatible libraries, and GPU buffers given to an MPI
-    without CUDA support.
+  cause: A rank crashed in compiled code.
   fix: |
-    Check the environment: hvdkit doctor --launcher mpirun
+    <on Bus error|signal 7|exitcode: -7>A full /dev/shm does that (docker run --shm-size=8g), and so does a library or mapped file that is replaced while in use.
+    <else>To look for a mix of libraries, or an MPI without the CUDA support that the job needs: hvdkit doctor --launcher mpirun
     <unless fault-handler>To see where Python was, run again with: export PYTHONFAULTHANDLER=1
   example: "[n1:7661] Signal: Segmentation fault (11)"
 
@@ -40,7 +39,7 @@ killed:
   role: aftermath
   match: |
     exited on signal 9|KILLED BY SIGNAL: 9|EXIT STRING: Killed|srun: error: .*: Killed|(?:exit code|exit status|status code):? 137\b
-    line \d+: +\d+ Killed|failed \(exitcode: -9\)|Signal 9 \(SIGKILL\) received|died from signal 9\b
+    line \d+: +\d+ Killed|failed \(exitcode: -9\)|Signal 9 \(SIGKILL\) received|(?:died from|killed by) signal 9\b
     (?:^|>:|\d: )Killed\s*$
   outranks: [shut-down]
   cause: "A rank was killed: by the kernel for lack of memory, by the launcher after another rank had failed, or by a person."
@@ -65,13 +64,6 @@ rank-exit:
     To label each line with its rank: srun --label, or mpirun --tag-output
   example: "srun: error: n1: task 0: Exited with exit code 1"
 
-aborted:
-  like: rank-exit
-  role: aftermath
-  match: |
-    Signal: Aborted|SIGABRT (?:\S+ )?received|Fatal Python error: Aborted|MPI_ERRORS_ARE_FATAL \(|Fatal error in (?:P?MPI|internal)_
-    \*\*\* Received signal 6|line \d+: +\d+ Aborted
-
 exception:
   role: exception
   match: '(?:^|[\s:\]])(?-i:[\w.]*(?:Error|Exception|Interrupt))(?: \(see above for traceback\))?(?::|\s*$)|RayTaskError\(\w+\):'
@@ -86,11 +78,17 @@ traceback-of-any-class:
   match: Traceback \(most recent call last\)
   not_after: [building, check-build, exception-ignored]
 
+build-failed:
+  role: verdict
+  match: |
+    error: (?:subprocess-exited-with-error|legacy-install-failure|Command errored out|Failed building wheel)|Configuring incomplete, errors
+    make(?:\[\d\])?: \*\*\* .*Error|ninja: build stopped|collect2: (?:error: )?ld returned
+
 tool-error:
   role: error
   match: |
     (?:^|[\s:\]])(?-i:[\w.]*(?:Error|Exception))(?::|\s*$)|(?:^|[^\w -]|[^\w\s] +|^ +|fatal )error ?:|(?-i:\b(?:FATAL|CMake Error|Fatal error)\b)
-    undefined (?:symbol|reference)|command not found|Check failed:|Assertion .* failed|An error occurred in|error while loading|can't open file
+    undefined (?:symbol|reference)|command not found|Check failed:|Assertion .* failed|An error occurred in|error while loading|can't open file|\bld(?:\.\w+)?: cannot
     No space left on device|Disk quota exceeded|: Permission denied|\(core dumped\)|==> Failed|NCCL WARN|nvcc fatal|\.c:\d+:\w+\] error
     It looks like .* failed for some reason|does not contain a CMakeLists.txt|\b(?:CUDA|HIP|cuDNN|cuBLAS) (?:runtime )?(?:error|failure)\b
     \b(?:srun|sbatch|salloc|slurmstepd): fatal: |\[(?:mpiexec|proxy)\S*@\S+\] \w+ \(\S+\): |\bline \d+: .*: No such file or directory
@@ -105,4 +103,3 @@ logged-error:
   role: logged
   match: |
     (?:\d: |^|\s)(?-i:E) \S+\.\w+:\d+\]|\b(?-i:E)\d{4} [\d:. ]+ \S+:\d+\]|\[(?-i:E)[\d:. ]* \S+:\d+\]|(?-i:\bERROR\b)
-    make(?:\[\d\])?: \*\*\* .*Error|ninja: build stopped

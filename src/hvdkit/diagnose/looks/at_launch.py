@@ -100,7 +100,7 @@ def nccl(found: Finding, facts: Facts) -> Finding | None:
         return named
     networks = dict.fromkeys(re.findall(r"Using network ([\w ]+)", "\n".join(facts.log_settings)))
     seen = [f"NCCL uses the network {' and '.join(networks)}."] * bool(networks)
-    if settings or (facts.request and facts.request.script):
+    if settings or facts.script_text:
         seen.append(f"The job sets {_listed(settings)}." if settings else "The job's script sets no NCCL_ variable.")
     if "NCCL_NET" in settings and re.search("net plugin|network .* not found", evidence):
         found = replace(found, cause=f"NCCL_NET demands {settings['NCCL_NET']}, whose plug-in or devices don't start.")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Literal
 
 from hvdkit.errors import InputError
 from hvdkit.process import Environ, capture
+
+_SCRIPT_BYTES_READ = 1 << 16
 
 State = Literal[
     "pending",
@@ -149,3 +152,14 @@ def size_mib(text: str | None) -> int | None:
     """From Slurm's 1.5G or PBS's 200kb. None also for 0, which both print for what they haven't measured."""
     size = re.fullmatch(r"(\d+(?:\.\d+)?)([kmgtp]?)b?", (text or "").lower())
     return (round(float(size[1]) * _MIB_PER_UNIT[size[2]]) or None) if size else None
+
+
+def script_as_it_is_today(job: JobRecord, submit_line: str) -> str:
+    for word in submit_line.split():
+        path = (job.folder or Path()) / word
+        with suppress(OSError, ValueError):
+            if path.is_file():
+                with path.open(errors="replace") as file:
+                    if (text := file.read(_SCRIPT_BYTES_READ)).startswith("#!"):
+                        return text
+    return ""

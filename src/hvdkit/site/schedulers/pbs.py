@@ -17,6 +17,7 @@ from hvdkit.site.schedulers.job_record import (
     UnknownJobError,
     duration_seconds,
     scheduler_answer,
+    script_as_it_is_today,
     size_mib,
     timestamp,
 )
@@ -78,6 +79,12 @@ class Pbs(Scheduler):
         if server.get("query_other_jobs") != "True":
             why += " It also hides other users' jobs, so only a job's owner can ask about it."
         raise UnknownJobError(f"PBS doesn't know job {job_id}. {why}")
+
+    def script_of(self, job: JobRecord) -> str:
+        """qstat shows no script, but it shows qsub's arguments."""
+        jobs = attribute_records(capture(["qstat", "-f", "-w", "-x", job.id], timeout=20).stdout, "Job Id: ")
+        jobs = jobs or attribute_records(capture(["qstat", "-f", "-w", job.id], timeout=20).stdout, "Job Id: ")
+        return script_as_it_is_today(job, jobs.get(job.id, {}).get("Submit_arguments", ""))
 
 
 def _server() -> Attributes:

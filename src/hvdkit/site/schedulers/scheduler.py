@@ -96,6 +96,10 @@ class Scheduler(SchedulerRow):
     def request_of(self, job: JobRecord) -> JobRequest | None:
         return None
 
+    def script_of(self, job: JobRecord) -> str:
+        """For a job of which there is no request."""
+        return ""
+
     def default_pmi(self) -> str:
         return "none"
 

@@ -1,13 +1,9 @@
 """What a Slurm job asked for and got, and its script, from the controller or else from accounting."""
 
 import re
-from contextlib import suppress
-from pathlib import Path
 
 from hvdkit.process import capture
-from hvdkit.site.schedulers.job_record import JobRecord, JobRequest, scheduler_answer
-
-_SCRIPT_BYTES_READ = 1 << 16
+from hvdkit.site.schedulers.job_record import JobRecord, JobRequest, scheduler_answer, script_as_it_is_today
 
 
 def slurm_request(job: JobRecord) -> JobRequest | None:
@@ -26,17 +22,6 @@ def slurm_request(job: JobRecord) -> JobRequest | None:
     counts = {name: int(count) for name, count in re.findall(r"(?:^|,)(cpu|node|gres/gpu)=(\d+)", resources)}
     if "node" not in counts:
         return None
-    script = script if script.startswith("#!") else _script_as_it_is_today(job, submitted)
+    script = script if script.startswith("#!") else script_as_it_is_today(job, submitted)
     number = int(tasks) if tasks.isdecimal() else 0
     return JobRequest(script, partition, counts["node"], number, counts.get("cpu", 0), counts.get("gres/gpu", 0))
-
-
-def _script_as_it_is_today(job: JobRecord, submit_line: str) -> str:
-    for word in submit_line.split():
-        path = (job.folder or Path()) / word
-        with suppress(OSError, ValueError):
-            if path.is_file():
-                with path.open(errors="replace") as file:
-                    if (text := file.read(_SCRIPT_BYTES_READ)).startswith("#!"):
-                        return text
-    return ""
