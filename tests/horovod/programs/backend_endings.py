@@ -35,7 +35,7 @@ if not os.fork():
 os.wait()
 
 work = dist.all_reduce(torch.ones(3), async_op=True)
-print(json.dumps(status._core_of_process(os.getpid()).activity()), flush=True)
+print(json.dumps(status.core_of_process().activity()), flush=True)
 try:
     work.wait()
 except RuntimeError as error:
