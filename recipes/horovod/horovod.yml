@@ -37,6 +37,9 @@ newest_python:
 cuda_on_pypi:  # by processor; a version with no row has no CUDA there
   x86_64: {tensorflow: {"2.15": "12"}, pytorch: {"2.4": "12", "2.11": "13"}}
   aarch64: {pytorch: {"2.11": "13"}}
+nccl_on_pypi:  # the oldest that the wheels accept
+  tensorflow: {"2.15": "2.16", "2.16": "2.19", "2.18": "2.21", "2.19": "2.23", "2.20": "2.25", "2.21": "2.27", "2.22": "2.30"}
+  pytorch: {"2.4": "2.20", "2.5": "2.21", "2.7": "2.26", "2.8": "2.27", "2.11": "2.28", "2.13": "2.29", "2.14": "2.30", "2.16": "2.32"}
 
 # Releases that a framework can't be imported with, though its own requirements allow them. Stacks get an earlier one.
 breaking_releases:

@@ -126,10 +126,11 @@ def test_an_nccl_that_corrupts_data_is_refused(tmp_path, minor, patch, corrupts)
     header = f"#define NCCL_MAJOR 2\n#define NCCL_MINOR {minor}\n#define NCCL_PATCH {patch}\n"
     (tmp_path / "include/nccl.h").write_text(header)
     stand_in_library(tmp_path / "lib/libnccl.so.2", f'char banner[] = "NCCL version 2.{minor}.{patch}+cuda12.9";')
+    words = ["plan", stack(tmp_path, 'pip: ["tensorflow[and-cuda]==2.15.*"]'), "--cuda-arch=90", "--nccl", tmp_path]
     if corrupts:
-        assert f"NCCL 2.{minor}.{patch} can corrupt data" in refusal("plan", *GPU, "--nccl", tmp_path)
+        assert f"NCCL 2.{minor}.{patch} can corrupt data" in refusal(*words)
     else:
-        assert hvdkit_json("plan", *GPU, "--nccl", tmp_path)["nccl"]["version"] == f"2.{minor}.{patch}"
+        assert hvdkit_json(*words)["nccl"]["version"] == f"2.{minor}.{patch}"
 
 
 def test_toolkit_framework_compiler_driver_and_gpu_are_checked_together(tmp_path):

@@ -49,6 +49,16 @@ def test_the_bar_is_what_the_framework_asks_for_and_not_what_pip_took(plan_words
     assert "2.29.1 is older than the 2.30.7" in refusal(*words, "--nccl", nccl(tmp_path / "old", "2.29.1"))
 
 
+@pytest.mark.parametrize(
+    ("stack", "accepted", "refused"),
+    [("tensorflow-cuda12", "2.30.7", "2.29.1"), ("pytorch-cuda12", "2.27.5", "2.26.2")],
+)
+def test_a_stack_refuses_too_old_an_nccl_before_any_download(tmp_path, stack, accepted, refused):
+    words = ["plan", stack, "--cuda", stand_in_cuda(tmp_path / "cuda", "12.9"), "--cuda-arch", "90", "--nccl"]
+    assert hvdkit_json(*words, nccl(tmp_path / "new", accepted))["nccl"]["version"] == accepted
+    assert f"{refused} is older than the {accepted[:4]}" in refusal(*words, nccl(tmp_path / "old", refused))
+
+
 def test_a_users_pytorch_keeps_its_own_nccl_because_nothing_can_make_it_load_another(plan_words, tmp_path):
     words, theirs = plan_words("pytorch"), nccl(tmp_path / "site", "2.33.1")
     assert "Leave out --nccl" in refusal(*words, "--nccl", theirs)

@@ -101,13 +101,13 @@ def _transport_problems(target: Target, environment: Environment, nccl: Nccl | N
     elif nccl is None:
         major = target.cuda.version.partition(".")[0] if target.cuda else ""
         yield f"No NCCL found. Install nvidia-nccl-cu{major} beside the framework, or name the site's with --nccl."
+    elif any(older(nccl.version, fixed) and not older(nccl.version, first) for first, fixed in _CORRUPTING_NCCLS):
+        yield f"NCCL {nccl.version} can corrupt data, as its later release notes say. Use 2.18.3 or later."
     elif target.nccl and older(nccl.version, ".".join(environment.oldest_nccl.split(".")[:2])):
         yield (
             f"The site's NCCL {nccl.version} is older than the {environment.oldest_nccl} that the framework needs, "
             "and a process loads only one NCCL. Name a newer one, or leave it to the framework's."
         )
-    elif any(older(nccl.version, fixed) and not older(nccl.version, first) for first, fixed in _CORRUPTING_NCCLS):
-        yield f"NCCL {nccl.version} can corrupt data, as its later release notes say. Use 2.18.3 or later."
     elif nccl.cuda and target.cuda and nccl.cuda != target.cuda.version.partition(".")[0]:
         yield f"{nccl.library} is built for CUDA {nccl.cuda}, but the toolkit is {target.cuda.version}. Use its NCCL."
 

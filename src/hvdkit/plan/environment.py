@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from hvdkit.errors import InputError
-from hvdkit.plan.stack_cuda import cuda_of_stack
+from hvdkit.plan.stack_cuda import cuda_of_stack, oldest_nccl_on_pypi
 from hvdkit.plan.stack_packages import examine_stack
 from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter, cuda_release, oldest_nccl
 from hvdkit.probe.toolchain import Nccl, probe_nccl
@@ -71,6 +71,7 @@ def expected_environment(stack: Stack, root: Path, gloo: bool | None, gpu: GpuMo
         frameworks={name: framework.version for name, framework in listed.frameworks.items()},
         cuda=cuda,
         nccl=Nccl(include=nccl / "include", library=nccl / "lib/libnccl.so.2", from_wheel=from_wheel) if cuda else None,
+        oldest_nccl=oldest_nccl_on_pypi([listed.frameworks[name] for name in cuda], stack),
         gloo=stack.gloo if gloo is None else gloo,
         mpi4py="mpi4py" in listed.names,
         variables=stack.variables,

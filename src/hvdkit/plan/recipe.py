@@ -59,6 +59,7 @@ class Recipe(Record):
     oldest_gcc: dict[str, dict[str, str]]
     newest_python: dict[str, dict[str, str]]
     cuda_on_pypi: dict[str, dict[str, dict[str, str]]]
+    nccl_on_pypi: dict[str, dict[str, str]]
     breaking_releases: list[BreakingRelease]
     cuda: dict[str, CudaLimits]
 

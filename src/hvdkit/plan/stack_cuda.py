@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
+from packaging.version import Version
+
 from hvdkit.plan.recipe import recipe, row_for
 from hvdkit.plan.stack_packages import Listed, StackPackages, examine_stack
 from hvdkit.spec.options import GpuMode
@@ -84,10 +86,21 @@ def cuda_on_pypi(framework: Listed) -> list[str]:
 
 
 def has_no_cuda_on_pypi(framework: Listed, stack: Stack) -> bool:
+    return _is_from_pypi(framework, stack) and not cuda_on_pypi(framework)
+
+
+def oldest_nccl_on_pypi(frameworks: list[Listed], stack: Stack) -> str:
+    """With the oldest releases that the stack allows. What is really installed is asked again."""
+    known = [each for each in frameworks if _is_from_pypi(each, stack)]
+    bounds = (row_for(each.releases[0], recipe().nccl_on_pypi[each.name]) for each in known)
+    return max(filter(None, bounds), key=Version, default="")
+
+
+def _is_from_pypi(framework: Listed, stack: Stack) -> bool:
     """Another index may have other wheels, so a stack that names one is given its chance."""
     elsewhere = framework.from_conda or any(line.url or line.build for line in framework.lines)
     has_an_index = indexes_of(stack) or "--find-links" in stack.pip_options
-    return bool(framework.releases) and not (elsewhere or has_an_index or cuda_on_pypi(framework))
+    return bool(framework.releases) and not (elsewhere or has_an_index)
 
 
 def gpu_mode_in(variables: dict[str, str]) -> GpuMode | None:
