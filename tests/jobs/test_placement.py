@@ -12,7 +12,11 @@ from support.commands import hvdkit, run
 from support.machine import write_program
 
 LAUNCHERS = {"openmpi4": ("openmpi", None), "openmpi5": ("openmpi", "openmpi 5.*"), "mpich": ("mpich", "mpich")}
-TASKSET = '[ "$1" != -cp ] || exec echo "pid $2\'s current affinity list: $ALLOWED"; export CPUS=$2; shift 2; exec "$@"'
+TASKSET = """
+[ "$LC_ALL" = C ] && colon=": " || colon="\N{FULLWIDTH COLON}"  # as in Chinese
+[ "$1" != -cp ] || exec echo "pid $2's current affinity list$colon$ALLOWED"
+export CPUS=$2; shift 2; exec "$@"
+"""
 SAY = 'echo "${OMPI_COMM_WORLD_RANK:-$PMI_RANK} ${%s-none}" > "said.$$"'
 
 
@@ -77,7 +81,7 @@ def test_each_rank_has_its_own_share_of_the_real_cores(cores_of_ranks, launcher,
     [
         ("cores_per_node = 64", [], {"alternating": True}, blocks(16, 0, 16, 32, 48)),
         ("cores_per_node = 60", [], {}, blocks(15, 0, 16, 32, 48)),
-        ("cores_per_node = 64", ["--gpus-per-node=2"], {}, blocks(16, 0, 16)),
+        ("cores_per_node = 64", ["--gpus-per-node=2"], {}, [None] * 2),
         ("cores_per_node = 64", ["--gpus-per-node=2"], {"allowed": "32-63,96-127"}, blocks(16, 32, 48)),
         ("cores_per_node = 4", [], {"allowed": "5,7,69,71"}, blocks(1, 5, 5, 7, 7)),
         ("cores_per_node = 4", [], {"allowed": "5"}, [None] * 4),
@@ -85,7 +89,7 @@ def test_each_rank_has_its_own_share_of_the_real_cores(cores_of_ranks, launcher,
         ('cores_per_node = 64\nlauncher_options = "--bind-to none"', [], {}, [None] * 4),
     ],
     ids=[
-        *("CPUs alternate between sockets", "some cores are kept back", "half of the GPUs", "a cpuset"),
+        *("CPUs alternate between sockets", "some cores are kept back", "another job may have the rest", "a cpuset"),
         *("fewer cores than ranks", "fewer CPUs than ranks", "cores unknown", "the site binds"),
     ],
 )
@@ -93,13 +97,26 @@ def test_the_share_follows_what_the_job_has_of_the_node(cores_of_ranks, partitio
     assert cores_of_ranks("openmpi4", f"gpus_per_node = 4\n{partition}", len(expected), *words, **node) == expected
 
 
+@pytest.mark.parametrize("missing", ["lscpu", "taskset"])
+def test_a_rank_that_cant_bind_itself_keeps_its_threads_to_its_share(ranks_see, tmp_path, missing):
+    write_program(tmp_path / "bin" / missing, "exit 127")
+    assert ranks_see("OMP_NUM_THREADS", "openmpi4", "cores_per_node = 3", ["localhost"], env={}) == ["3"]
+
+
+def test_ranks_that_are_not_told_their_number_dont_all_take_the_first_cores(cores_of_ranks, tmp_path):
+    partition = 'cores_per_node = 64\nranks_per_node = 2\nlauncher_options = "-n {ranks} hide"'
+    write_program(tmp_path / "bin/hide", 'shift 2; unset OMPI_COMM_WORLD_LOCAL_RANK; exec "$@"')
+    assert cores_of_ranks("openmpi4", partition, 2) == [None] * 2
+
+
 def test_the_real_lscpu_and_taskset_bind_a_rank(ranks_see, tmp_path):
     write_program(
         tmp_path / "bin/sh", 'export CPUS=$(grep Cpus_allowed_list /proc/$$/status | cut -f2); exec /bin/sh "$@"'
     )
-    (cpus,) = ranks_see("CPUS", "openmpi4", "cores_per_node = 1", ["localhost"], env={})
-    first_core = Path(f"/sys/devices/system/cpu/cpu{min(os.sched_getaffinity(0))}/topology/thread_siblings_list")
-    assert cpus == first_core.read_text().strip()
+    siblings = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+    cores = {Path(siblings.format(cpu)).read_text().strip() for cpu in os.sched_getaffinity(0)}
+    partition = f"cores_per_node = {len(cores)}\nranks_per_node = {len(cores)}"
+    assert set(ranks_see("CPUS", "openmpi4", partition, ["localhost"] * len(cores), env={})) == cores
 
 
 @pytest.mark.parametrize(
