@@ -123,21 +123,3 @@ def test_a_prefix_behind_a_link_has_modules_that_resolve(publish, prefix, tmp_pa
     manifest = publish()
     prefix.switch(manifest.model_copy(update={"folder": manifest.folder.resolve()}))
     assert (prefix.modulepath / manifest.module).is_file()
-
-
-@pytest.mark.parametrize(
-    ("body", "is_refused"),
-    [
-        ("python train.py | tee log", True),
-        ("# exec\ncd work\npython train.py", True),
-        ("cd work && exec python train.py > >(tee log)", False),
-        ("trap 'kill -USR1 $!; wait' USR1\npython train.py & wait", False),
-    ],
-)
-@pytest.mark.parametrize("shell", [[], ["bash"]])
-def test_a_script_that_the_signal_would_kill_is_refused(publish, prefix, site, tmp_path, shell, body, is_refused):
-    words = ["job", publish().module, "--site", site("slurm"), "--prefix", prefix.path]
-    command = ["--", *shell, write_program(tmp_path / "run.sh", body)]
-    done = hvdkit(*words, "--requeue", *command, check=False)
-    assert (done.returncode, "`exec`" in done.stderr) == (2 * is_refused, is_refused)
-    hvdkit(*words, *command)

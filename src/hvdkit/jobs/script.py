@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 from hvdkit.errors import InputError
@@ -28,6 +29,8 @@ log = logging.getLogger(__name__)
 TEMPLATES = Path(__file__).parent / "templates"
 _LAUNCHERS = ("horovodrun", "mpirun", "mpiexec", "srun")
 _SHELL = re.compile(r"(\S*/)?\b(ba|da|k|z)?sh")
+# A trap, or an `exec` of a program outside a pipeline.
+_SEES_TO_THE_SIGNAL = re.compile(r"(?m)^[^#\n]*USR1|^([^#\n]*[;&])?[ \t]*exec +(?![\d<>& ])(\\\n|[^|\n])*(?<!\\)$")
 _SCRIPT_CHARACTERS_READ = 1 << 20
 PROFILE_VARIABLE = "HOROVOD_PROFILE"
 _MAX_REQUEUES = 20  # a program that never saves its work would otherwise run for ever
@@ -72,8 +75,6 @@ def job_script(
     """
     command = rank_command(words)
     _check_command(command.words)
-    if job.request.signal_seconds:
-        _check_that_the_signal_arrives(command.words)
     warn_if_too_large(job, nodes, seconds)
     command.warn_of_what_is_left_out(nodes, job.layout.ranks_per_node)
     if not job.request.array and any(INDEX in word for word in command.words):
@@ -81,7 +82,9 @@ def job_script(
     quoted = [_word(each, job) for each in command.words]
     if archive and (staged := staged_program(manifest, command.words[command.program_at], environment)):
         quoted[command.program_at] = staged
-    launch = " ".join([as_shell_line(with_sizes(job.placing_launcher, **job.sizes(nodes))), AS_RANK, *quoted])
+    shielded = job.request.signal_seconds and _signal_would_end_a_shell(command.words[command.program_at :])
+    launcher = as_shell_line(with_sizes(job.placing_launcher, **job.sizes(nodes)))
+    launch = " ".join([launcher, *(['"${shield[@]}"'] if shielded else []), AS_RANK, *quoted])
     module_name = manifest.build if pinned or archive or environment else prefix.name_of(manifest)
     return render(
         TEMPLATES / "job.sh.j2",
@@ -91,6 +94,7 @@ def job_script(
         profiling=profiling_commands(manifest, job) if job.request.profile else "",
         staging=staging_commands(manifest, job, nodes, archive) if archive else "",
         rank_variables=rank_variable_commands(job, nodes, [_word(each, job) for each in command.accelerate]),
+        shielded=shielded,
         launch=watched_launch(launch, job, seconds),
     )
 
@@ -116,18 +120,20 @@ def _check_command(command: list[str]) -> None:
         raise InputError("Launchers take a lone ':' as the start of another program. Put the command in a script.")
 
 
-def _check_that_the_signal_arrives(command: list[str]) -> None:
-    """It would end a shell script, and with it the job, before the script's program has saved anything."""
-    names_its_shell = _SHELL.fullmatch(command[0]) and len(command) > 1
-    script = command[1 if names_its_shell else 0]
-    with contextlib.suppress(OSError, ValueError), open(script, encoding="utf-8", errors="replace") as file:
-        text = file.read(_SCRIPT_CHARACTERS_READ)
-        is_for_a_shell = names_its_shell or re.match(rf"#!.*{_SHELL.pattern}\s", text)
-        if is_for_a_shell and not re.search(r"(?m)^[^#\n]*\b(exec\s+[^\s\d<>&]|trap\s.*USR1)", text):
-            raise InputError(
-                f"SIGUSR1 would end {script} and never reach its program. Start that with `exec`, as in "
-                "`exec python train.py > >(tee log)`, or pass the signal on with `trap`."
-            )
+def _signal_would_end_a_shell(command: list[str]) -> bool:
+    """And with it the job, before the script's program has saved anything."""
+    if not _SHELL.fullmatch(command[0]):
+        text = _text_of(command[0])
+        return bool(re.match(rf"#!.*{_SHELL.pattern}\s", text)) and not _SEES_TO_THE_SIGNAL.search(text)
+    # What a shell runs is one of its arguments, or the first that is a file.
+    return not any(map(_SEES_TO_THE_SIGNAL.search, [*command[1:], next(filter(None, map(_text_of, command[1:])), "")]))
+
+
+def _text_of(script: str) -> str:
+    path = script if os.path.isfile(script) else shutil.which(script) or ""
+    with contextlib.suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+        return file.read(_SCRIPT_CHARACTERS_READ)
+    return ""
 
 
 def profiling_commands(manifest: Manifest, job: Job) -> str:
