@@ -174,6 +174,19 @@ def gradients_replaced_after_backward(world, op):
     return outcome(model, optimizer)
 
 
+@case(each=["one optimizer", "two optimizers"])
+def one_tensor_as_two_gradients(world, held_by):
+    """As torch.autograd.grad gives for a + b."""
+    weights = [torch.nn.Parameter(torch.zeros(length, dtype=torch.float64)) for length in (300_001, 300_001, 9)]
+    lists = [weights] if held_by == "one optimizer" else [weights[:1], weights[1:]]
+    optimizers = [distribute(world, torch.optim.SGD(each, 1), op=world.hvd and world.hvd.Sum) for each in lists]
+    gradient = torch.full_like(weights[0], sum(rank + 1 for rank in world.ranks))
+    weights[0].grad, weights[1].grad, weights[2].grad = gradient, gradient, gradient[:9].clone()
+    for optimizer in optimizers:
+        optimizer.step()
+    return described([weight.detach()[::9973] for weight in weights])
+
+
 @case
 def gradients_written_through_data(world):
     model = mlp()

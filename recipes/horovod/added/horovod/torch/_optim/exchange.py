@@ -6,6 +6,7 @@ this rank's own until the round, which sends again whatever has changed since.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, filterfalse
 from typing import Any
@@ -51,7 +52,9 @@ class Exchange(Member):
         if not (has_everyone and self.settings.op == mpi_ops.Average):
             common = self.gradients.common_parts(wanted, any(report["had_pass"] for report in reports))
         try:
-            for at in {*self.gradients.not_from_a_pass(), *sparse}.intersection(wanted):
+            unfit = {*self.gradients.not_from_a_pass(), *sparse}.intersection(wanted)
+            self._set_apart([self.parameters[at] for at in unfit])
+            for at in unfit:
                 _make_fit(self.parameters[at], sparse.get(at, 0))
             for at, part in common.items():
                 self.parameters[at].grad -= part
@@ -64,6 +67,14 @@ class Exchange(Member):
             self.parameters[at].grad += part
         self.gradients.settle(wanted)
         self.trained.update(wanted)
+
+    def _set_apart(self, parameters: list[torch.Tensor]) -> None:
+        """For a + b, torch.autograd.grad gives both one tensor, which would be summed twice."""
+        if assigned := [each for each in parameters if each.grad is not None]:
+            holders = Counter(each.grad for each in {*chain(*(member.parameters for member in self.meeting.members()))})
+            for parameter in assigned:
+                if holders[parameter.grad] > 1:
+                    parameter.grad = parameter.grad.detach().clone()
 
     def _transfer(self, reports: Sequence[Report], dense: list[int], sparse: list[int]) -> None:
         waits = self._take_up_sent(reports, left := set(dense))
