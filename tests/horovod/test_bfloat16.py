@@ -1,4 +1,4 @@
-"""bfloat16 in every collective, on two ranks. The cases are in programs/bfloat16/."""
+"""bfloat16 in every collective, and float16's range, on two ranks. The cases are in programs/bfloat16/."""
 
 import json
 import re
@@ -9,7 +9,7 @@ import pytest
 pytestmark = pytest.mark.build
 
 PROGRAM = Path(__file__).parent / "programs" / "bfloat16"
-CASES = [*re.findall(r"(?m)^def case_(\w+)", (PROGRAM / "cases.py").read_text()), "training"]
+CASES = re.findall(r"(?m)^def case_(\w+)", (PROGRAM / "cases.py").read_text())
 
 
 # Both frameworks share the code behind a back end, so CI leaves one of the four pairs out.
@@ -29,3 +29,8 @@ def outcomes(horovod, tmp_path_factory, request):
 def test_bfloat16(outcomes, case):
     for of_rank in outcomes:
         assert of_rank[case] == "passed", of_rank[case]
+
+
+def test_the_frameworks_own_cases(outcomes):
+    for of_rank in outcomes:
+        assert {of_rank[case] for case in of_rank.keys() - CASES} == {"passed"}

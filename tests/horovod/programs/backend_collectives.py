@@ -98,6 +98,20 @@ def reductions_of_every_length():
 
 
 @case
+def float16_averages_neither_overflow_nor_underflow():
+    for length in (2, 20_002):
+        values = torch.tensor([65504, 2**-24], dtype=torch.float16).repeat(length // 2)
+        dist.all_reduce(mine := values.clone(), ReduceOp.AVG)
+        same(mine, values)
+        dist.reduce(mine, LAST, ReduceOp.AVG)
+        same(mine, values)
+        dist.reduce_scatter(mine.zero_(), [values] * SIZE, ReduceOp.AVG)
+        same(mine, values)
+        dist.reduce_scatter_tensor(mine.zero_(), values.repeat(SIZE), ReduceOp.AVG)
+        same(mine, values)
+
+
+@case
 def all_ranks_get_the_same_bits():
     for length, dtype in itertools.product([100, 100_000], FLOATS):
         mine = torch.randn(length, generator=torch.Generator().manual_seed(RANK)).to(dtype)

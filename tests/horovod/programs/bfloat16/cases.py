@@ -113,10 +113,44 @@ def case_a_compressed_group_may_mix_types(framework, hvd, rank):
         np.testing.assert_array_equal([framework.values(result) for result in results], np.array(values)[:, part])
 
 
+def averages(hvd, rank, tensor, **options):
+    """Each way to average, with the part of the result that it gives this rank."""
+    yield hvd.allreduce(tensor, **options), slice(None)
+    yield hvd.grouped_allreduce([tensor, tensor], **options)[1], slice(None)
+    yield hvd.reducescatter(tensor, **options), slice(2 * rank, 2 * rank + 2)
+    yield hvd.grouped_reducescatter([tensor, tensor], **options)[1], slice(2 * rank, 2 * rank + 2)
+
+
+def case_float16_averages_neither_overflow_nor_underflow(framework, hvd, rank):
+    values = np.float16([[2**-24, np.inf, 65504, -40000], [2**-24, 1, 65504, -50000]])
+    mine, expected = framework.from_numpy(values[rank]), values.astype(float).mean(0).astype(np.float16)
+    for compression in (hvd.Compression.none, hvd.Compression.fp16, hvd.Compression.bf16):
+        for result, part in averages(hvd, rank, mine, compression=compression):
+            assert result.dtype == mine.dtype
+            np.testing.assert_array_equal(framework.values(result), expected[part])
+    gradient = framework.gradient_of_square(hvd.allreduce, framework.from_numpy(np.float16([20000])))
+    np.testing.assert_array_equal(framework.values(gradient), [40000])
+
+
+def case_fp16_compression_gives_way_only_to_an_overflow(framework, hvd, rank):
+    """The large value is in one rank's part of a reducescatter."""
+    for large in (1, 40000, 1e30):
+        values = np.float32([1 / 3, 2**-24, 1, large])
+        expected = values.astype(np.float16) if large == 1 else values
+        for result, part in averages(hvd, rank, framework.from_numpy(values), compression=hvd.Compression.fp16):
+            np.testing.assert_array_equal(framework.values(result), expected[part])
+
+
+def case_float16_gradients_of_an_optimizer(framework, hvd, rank):
+    for dtype, compression in (("float16", hvd.Compression.none), ("float32", hvd.Compression.fp16)):
+        steps = np.array([[2**-24, 1], [2**-24, 40000], [3, 1], [2**-24, 60000]], dtype)
+        np.testing.assert_array_equal(framework.reduced_gradients(steps, compression), steps)
+
+
 def case_float16_on_one_rank_is_an_error(framework, hvd, rank):
     mine = framework.cast(framework.tensor(ROWS[rank]), ("float16", "bfloat16")[rank])
     with np.testing.assert_raises_regex(Exception, "Mismatched data types.*bfloat16"):
-        hvd.allreduce(mine, name="mismatched")
+        hvd.allreduce(mine, name="mismatched", op=hvd.Sum)
 
 
 def case_join(framework, hvd, rank):

@@ -24,6 +24,18 @@ def gradient_of_square(function, tensor):
     return tensor.grad
 
 
+def reduced_gradients(steps, compression):
+    weight = torch.nn.Parameter(from_numpy(steps[0]))
+    optimizer = hvd.DistributedOptimizer(torch.optim.SGD([weight], 0), compression=compression)
+    results = []
+    for gradient in steps:
+        optimizer.zero_grad()
+        weight.backward(from_numpy(gradient))
+        results.append(values(weight.grad))
+        optimizer.step()
+    return results
+
+
 def case_training(framework, _, rank):
     for dtype, compression in ((BFLOAT16, hvd.Compression.none), (torch.float32, hvd.Compression.bf16)):
         model = torch.nn.Linear(1, 1, bias=False, dtype=dtype)

@@ -166,22 +166,25 @@ def _reduction(run: Any, kind: str) -> Any:
         postscale_factor: float = 1.0,
         ignore_name_scope: bool = False,
         process_set: ProcessSet = global_process_set,
+        stays_float16: bool = False,
     ) -> Any:
-        scales = {"prescale_factor": prescale_factor, "postscale_factor": postscale_factor}
-        return run(kind, inputs, name, ignore_name_scope, process_set, reduce_op=op, **scales)
+        attributes = {"reduce_op": op, "prescale_factor": prescale_factor, "postscale_factor": postscale_factor}
+        return run(kind, inputs, name, ignore_name_scope, process_set, stays_float16=stays_float16, **attributes)
 
     return reduce
 
 
-def _single(kind: str, value: Any, *naming: Any, **attributes: Any) -> Any:
+def _single(kind: str, value: Any, *naming: Any, stays_float16: bool = False, **attributes: Any) -> Any:
     tensor = tf.convert_to_tensor(value)
-    packed = _pack(kind, tensor, attributes)
+    packed = _pack(kind, tensor, attributes, stays_float16)
     return _unpack(_run(kind, packed, *naming, as_given=tensor, **attributes), tensor.dtype, attributes)
 
 
-def _grouped(kind: str, values: Iterable[Any], name: str | None, *naming: Any, **attributes: Any) -> list[Any]:
+def _grouped(
+    kind: str, values: Iterable[Any], name: str | None, *naming: Any, stays_float16: bool = False, **attributes: Any
+) -> list[Any]:
     tensors = [tf.convert_to_tensor(value) for value in values]
-    packed = [_pack(kind, tensor, attributes) for tensor in tensors]
+    packed = [_pack(kind, tensor, attributes, stays_float16) for tensor in tensors]
     results = wire.for_each_dtype(lambda *part: _run(f"grouped_{kind}", *part, *naming, **attributes), packed, name)
     return [_unpack(result, tensor.dtype, attributes) for result, tensor in zip(results, tensors, strict=True)]
 
@@ -190,10 +193,12 @@ _allreduce, _grouped_allreduce = _reduction(_single, "allreduce"), _reduction(_g
 _reducescatter, _grouped_reducescatter = _reduction(_single, "reducescatter"), _reduction(_grouped, "reducescatter")
 
 
-def _pack(kind: str, tensor: Any, attributes: dict[str, Any]) -> Any:
+def _pack(kind: str, tensor: Any, attributes: dict[str, Any], stays_float16: bool) -> Any:
     op = attributes.get("reduce_op")
     if tensor.dtype.is_floating and op in EXTREMES:
         return wire.mark_nans(tensor, EXTREMES[op] * math.copysign(1, attributes["prescale_factor"]))
+    if tensor.dtype == tf.float16 and op == Average and not stays_float16:
+        return tf.cast(tensor, tf.float32)  # the sum could overflow, and dividing first would lose small values
     if tensor.dtype.is_floating:
         return tensor
     if tensor.dtype.is_complex and op in (Min, Max, Product):

@@ -345,8 +345,5 @@ def _start(reduction: Reduction, values: Iterable[Any]) -> int:
 
 def _reduce(reduction: Reduction, values: Iterable[Any], compression: Any) -> list[Tensor]:
     tensors = [as_tensor(value, reduction.op) for value in values]
-    if compression is Compression.none:
-        return list(reduction.run(tensors))
-    compressed = list(map(compression.compress, tensors))
-    results = reduction.run([tensor for tensor, _ in compressed])
-    return [compression.decompress(result, context) for result, (_, context) in zip(results, compressed, strict=True)]
+    is_compressed = compression is not Compression.none
+    return list(reduction.run_compressed(tensors, compression) if is_compressed else reduction.run(tensors))

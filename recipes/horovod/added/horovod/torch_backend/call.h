@@ -38,7 +38,10 @@ public:
     if (steps_.empty()) {
       signature.text += std::string("(") + kNames[op.op_] + ")";
     }
-    return {op.op_ == c10d::ReduceOp::PREMUL_SUM ? Op::kSum : Op(op.op_), tensor.scalar_type()};
+    // The sum for an average could overflow, and dividing first would lose small values.
+    buffers.widens = op.op_ == c10d::ReduceOp::AVG && c10::toRealValueType(tensor.scalar_type()) == at::kHalf;
+    return {op.op_ == c10d::ReduceOp::PREMUL_SUM ? Op::kSum : Op(op.op_),
+            buffers.widens ? at::kFloat : tensor.scalar_type()};
   }
 
   // That so many elements of the tensor's type are the same on every rank.
@@ -68,10 +71,11 @@ public:
   // A tensor that holds one like `like` for each rank.
   Blocks Joined(const at::Tensor& tensor, const at::Tensor& like, Block (Buffers::*access)(const at::Tensor&)) {
     CheckAlike(tensor, like, like.numel() * backend_.getSize());
-    char* const data = (buffers.*access)(tensor).data;
+    const Block whole = (buffers.*access)(tensor);
+    const size_t bytes = whole.bytes / backend_.getSize();
     Blocks blocks;
     for (int rank = 0; rank < backend_.getSize(); ++rank) {
-      blocks.push_back({data + rank * like.nbytes(), like.nbytes()});
+      blocks.push_back({whole.data + rank * bytes, bytes});
     }
     return blocks;
   }

@@ -63,6 +63,9 @@ public:
     const at::NoGradGuard no_gradients;
     const bool is_plain = tensor.is_contiguous() && !tensor.is_conj() && !tensor.is_neg();
     plain_.push_back(is_plain ? tensor : tensor.resolve_conj().resolve_neg().contiguous());
+    if (widens) {
+      plain_.back() = plain_.back().to(tensor.is_complex() ? at::kComplexFloat : at::kFloat);
+    }
     return {static_cast<char*>(plain_.back().data_ptr()), plain_.back().nbytes()};
   }
 
@@ -81,6 +84,8 @@ public:
       tensor.copy_(copy);
     }
   }
+
+  bool widens = false; // the next tensors, from float16 to float32
 
 private:
   Tensors plain_;

@@ -20,12 +20,21 @@ from .library import basics, synchronize
 
 Shapes = Sequence[torch.Size]
 LINEAR = (basics.Sum, basics.Average)
-AVERAGED = wire.REDUCIBLE - {torch.int32}  # whose sum would wrap, so it is averaged as int64
+# The sum for an average could overflow, and dividing first would lose small values.
+AVERAGED_AS = {torch.int32: torch.int64, torch.float16: torch.float32}
+AVERAGED = wire.REDUCIBLE - frozenset(AVERAGED_AS)
 EXTREMES = {basics.Min: -math.inf, basics.Max: math.inf}
 IS_ROCM = basics.rocm_built()
 
 
+def has_overflowed(sums: Tensors) -> bool:
+    """Whether any that are float16 have a value that isn't finite. The host waits for their device."""
+    return not all(each.sum(dtype=torch.float32).isfinite() for each in sums if each.dtype is torch.float16)
+
+
 class Reduction(Collective):
+    stays_float16 = False
+
     def __init__(
         self, name: bytes, process_set: ProcessSet, grouped: bool, op: int, prescale: float = 1, postscale: float = 1
     ) -> None:
@@ -40,7 +49,22 @@ class Reduction(Collective):
         if tensor.dtype is torch.bool and self.op in (*LINEAR, basics.Adasum):
             raise ValueError("Boolean tensors have Min (all) and Max (any). To count them, convert them to int.")
         packed = wire.pack(tensor, wire.REDUCIBLE)
-        return packed.long() if self.op == basics.Average and tensor.dtype is torch.int32 else packed
+        if self.op != basics.Average or (self.stays_float16 and tensor.dtype is torch.float16):
+            return packed
+        return packed.to(AVERAGED_AS.get(tensor.dtype.to_real(), packed.dtype))
+
+    def run_compressed(self, tensors: Tensors, compression: Any) -> Tensors:
+        """If a sum overflows in float16, all ranks reduce the tensors again as they were given."""
+        self.stays_float16 = True
+        compressed = list(map(compression.compress, tensors))
+        results = self.run([tensor for tensor, _ in compressed])
+        if self.op in LINEAR and self._overflowed_anywhere(results):
+            self.name, self.stays_float16 = _named(self, "uncompressed"), False
+            return self.run(tensors)
+        return [compression.decompress(each, context) for each, (_, context) in zip(results, compressed, strict=True)]
+
+    def _overflowed_anywhere(self, results: Tensors) -> bool:
+        return has_overflowed(results)
 
 
 class Allreduce(Reduction):
@@ -105,6 +129,11 @@ class Reducescatter(Reduction):
 
     def arguments(self, inputs: Any, outputs: Any) -> tuple[Any, ...]:
         return inputs, outputs, self.name, self.op, self.process_set.process_set_id, self.prescale, self.postscale
+
+    def _overflowed_anywhere(self, results: Tensors) -> bool:
+        """Each rank has seen only its own part."""
+        has_float16 = any(each.dtype is torch.float16 for each in results)
+        return has_float16 and any(_everyones(self, [has_overflowed(results)])[1][0])
 
     def adjoint(self, gradients: Tensors, shapes: Shapes, inputs: Tensors) -> Tensors:
         scale = self.prescale * self.postscale / (self.process_set.size() if self.op == basics.Average else 1)

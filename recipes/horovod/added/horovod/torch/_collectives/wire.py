@@ -54,7 +54,7 @@ def unpack(wire: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         return wire
     if dtype.is_complex:
         # Not a view, to which autograd would refuse in-place changes.
-        return torch.view_as_complex(wire).detach()
+        return torch.view_as_complex(wire).detach().to(dtype)
     return wire.view(dtype) if wire.element_size() == dtype.itemsize else wire.to(dtype)
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 from horovod.torch import mpi_ops
-from horovod.torch._collectives.kinds import IS_ROCM, LINEAR
+from horovod.torch._collectives.kinds import IS_ROCM, LINEAR, has_overflowed
 from horovod.torch._collectives.library import mpi_lib, submit, synchronize, then
 from horovod.torch.compression import Compression
 
@@ -66,9 +67,10 @@ def _start(parts: list[torch.Tensor], name: str, settings: Settings, is_scattere
     op, process_set, first = settings.op, settings.process_set, parts[0]
     factor = settings.gradient_predivide_factor if op == mpi_ops.Average else 1.0
     arguments = name, op, 1 / factor, factor, process_set.process_set_id
+    is_widened = first.dtype is torch.float16 and settings.compression is Compression.none
     if is_scattered:
         handle = submit(mpi_lib.horovod_torch_scattered_allreduce_async, (parts, *arguments), parts.copy)
-    elif op in LINEAR and first.dtype in FLOATS and not IS_ROCM:
+    elif op in LINEAR and first.dtype in FLOATS and not (is_widened or IS_ROCM):
         handle = submit(_ON_GPU if first.is_cuda else _ON_HOST, (first, first, 1, *arguments), parts.copy)
     else:
         handle = then(mpi_ops.allreduce_async_(first, None, *arguments[:-1], process_set), lambda _: parts)
@@ -76,12 +78,15 @@ def _start(parts: list[torch.Tensor], name: str, settings: Settings, is_scattere
 
 
 def start_copies(tensors: Sequence[torch.Tensor], name: str, settings: Settings) -> Wait:
-    """The tensors are compressed one by one, and travel as one."""
+    """The tensors are compressed one by one, and travel as one; and again uncompressed if float16 overflows."""
     parts, contexts = zip(*(settings.compression.compress(each.contiguous()) for each in tensors), strict=True)
     wait_for_flat = _start([torch.cat([part.reshape(-1) for part in parts])], name, settings)
 
-    def wait() -> list[torch.Tensor]:
-        results = map(torch.Tensor.view_as, wait_for_flat()[0].split([part.numel() for part in parts]), parts)
+    def wait() -> Sequence[torch.Tensor]:
+        (flat,) = wait_for_flat()
+        if settings.compression is not Compression.none and settings.op in LINEAR and has_overflowed([flat]):
+            return start_copies(tensors, f"{name}.uncompressed", replace(settings, compression=Compression.none))()
+        results = map(torch.Tensor.view_as, flat.split([part.numel() for part in parts]), parts)
         return [each.contiguous() for each in map(settings.compression.decompress, results, contexts)]
 
     return wait
