@@ -102,6 +102,8 @@ def test_under_slurm_the_tasks_of_an_array_have_ports_of_their_own(publish, pref
         ("torchrun a.py --nnodes 9", "python -u a.py --nnodes 9", (1, None)),
         ("torchrun --standalone --nproc_per_node=gpu a.py", "python -u a.py", (1, None)),
         ("torchrun --nnodes 3 --nproc-per-node=4 --rdzv_endpoint h:1 -m a.b c", "python -u -m a.b c", (3, 4)),
+        ("torchrun --nnode=2 --nproc_per 4 --stand ./a", "python -u ./a", (2, 4)),
+        ("torchrun -t3 --node_rank -m a.b", "python -u -m a.b", (1, None)),
         ("env A=1 /v/bin/torchrun --no-python --max-restarts 3 ./a", "env A=1 ./a", (1, None)),
         ("/v/bin/torchrun --some-new-flag a.py", "/v/bin/python -u a.py", (1, None)),
         ("python3 -m torch.distributed.run --nproc_per_node 2 -- a.py", "python3 -u a.py", (1, 2)),
@@ -114,6 +116,26 @@ def test_under_slurm_the_tasks_of_an_array_have_ports_of_their_own(publish, pref
 def test_launchers_give_way_to_the_jobs(typed, ranks_run, size):
     command = rank_command(typed.split())
     assert (" ".join(command.words), command.size(None, None)) == (ranks_run, size)
+
+
+def test_a_launcher_with_no_python_beside_it_gives_way_to_the_modules(tmp_path):
+    assert rank_command([str(write_program(tmp_path / "torchrun", "")), "a.py"]).words[0] == "python"
+
+
+@pytest.mark.parametrize(
+    ("launcher", "added"),
+    [
+        ("torchrun", ""),
+        ("python -m torch.distributed.launch --use_env", ""),
+        ("env A=1 python -m torch.distributed.launch", "[--local-rank={}]"),
+    ],
+)
+def test_the_scripts_arguments_arrive_as_typed(script, tmp_path, launcher, added):
+    program = write_program(tmp_path / "my show", """printf '%s\\n' "$(printf '[%s]' "$@")" """)
+    words = ["a  b", "it's", '"$HOME"', "", "*", "--nnodes=9", "a\\n"]
+    text = script("--", *launcher.split(), "--nproc_per_node=2", "--no-python", program, *words)
+    said = run("bash", input=text, env=AS_ROOT, cwd=tmp_path).stdout
+    assert sorted(said.splitlines()) == [added.format(rank) + "".join(f"[{each}]" for each in words) for rank in (0, 1)]
 
 
 def test_accelerate_keeps_the_options_that_are_for_the_script():
@@ -129,7 +151,6 @@ def test_accelerate_keeps_the_options_that_are_for_the_script():
     [
         ("torchrun --nnodes 2", "no script"),
         ("accelerate launch --num_processes 3 a.py", "2 can't share 3"),
-        ("python -m torch.distributed.launch a.py", "LOCAL_RANK"),
     ],
 )
 def test_what_cannot_become_a_job_is_refused(typed, why):

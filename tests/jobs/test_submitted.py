@@ -29,7 +29,8 @@ def test_slurm_reads_back_any_text(submit, cluster):
 
 def test_only_the_task_that_ran_out_of_time_is_requeued_and_its_log_goes_on(submit, cluster, tmp_path):
     program = write_program(tmp_path / "train", SAVES_ON_SIGNAL)
-    job = submit("--nodes=2", "--array=1-2", "--output={index}.log", "--requeue", "--", program, "{index}")
+    torchrun = ["torchrun", "--nnodes=2", "--no-python"]
+    job = submit("--array=1-2", "--output={index}.log", "--requeue", "--", *torchrun, program, "{index}")
 
     def log(index):
         return (tmp_path / f"{index}.log").read_text() if (tmp_path / f"{index}.log").exists() else ""

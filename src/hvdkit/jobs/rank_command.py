@@ -24,10 +24,12 @@ _TAKES_NO_VALUE = re.compile(
     r"|use_\w+|dynamo_use_\w+|enable_cpu_affinity|downcast_bf16|fp8_use_autocast_during_eval"
 )
 _SIZES = {
-    **dict.fromkeys(("nnodes", "num_machines"), "nodes"),
-    **dict.fromkeys(("nproc_per_node", "nproc"), "ranks_per_node"),
+    "nnodes": "nodes",
+    "num_machines": "nodes",
+    "nproc_per_node": "ranks_per_node",
     "num_processes": "ranks",
 }
+_OFTEN_SHORTENED = ("nnodes", "nproc_per_node", "standalone", "module", "no_python")  # torchrun takes any beginning
 _DECIDED_BY_THE_JOB = re.compile(
     r"rdzv_\w+|(master|local)_(addr|port)|main_process_(ip|port)|(node|machine)_rank|standalone|same_network|multi_gpu"
     r"|m|module|no_python|run_path|use_env"
@@ -41,6 +43,7 @@ _NEEDS_THE_LAUNCHER = re.compile(
 class RankCommand:
     words: list[str]
     program_at: int = 0  # after `env` and its variables
+    local_rank_at: int = 0  # where the script is to get `--local-rank=N`, if it is
     launcher: str = ""  # that was taken out
     sizes: dict[str, int] = field(default_factory=dict)  # that its options name
     left_out: list[str] = field(default_factory=list)
@@ -72,6 +75,8 @@ def rank_command(words: list[str]) -> RankCommand:
         for end in range(start + 1, min(start + 5, len(words)) + 1):
             if re.fullmatch(spelling, " ".join([program, *words[start + 1 : end]])):
                 python = os.path.join(folder, program if program.startswith("python") else "python")
+                if os.path.exists(words[start]) and not os.path.exists(python):  # as in ~/.local/bin
+                    python = "python"
                 return _without_launcher(launcher, words[:start], words[start:end], words[end:], python)
     return RankCommand(words, start)
 
@@ -80,10 +85,6 @@ def _without_launcher(launcher: str, before: list[str], own: list[str], after: l
     options, script = _options_and_script(after)
     if not script:
         raise InputError(f"{launcher} is given no script to run.")
-    if launcher == _OLD_LAUNCHER and "use_env" not in options:
-        raise InputError(
-            f"A job gives its ranks no --local-rank, as {launcher} does. Read LOCAL_RANK, and use torchrun."
-        )
     interpreter = (
         [] if "no_python" in options else [python, "-u", *(["-m"] if options.keys() & {"m", "module"} else [])]
     )
@@ -102,6 +103,7 @@ def _without_launcher(launcher: str, before: list[str], own: list[str], after: l
     return RankCommand(
         words=[*before, *interpreter, *script],
         program_at=len(before),
+        local_rank_at=len(before + interpreter) + 1 if launcher == _OLD_LAUNCHER and "use_env" not in options else 0,
         launcher=launcher,
         sizes={kind: int(count[1]) for kind, count in counts.items() if count},
         left_out=[each[0].partition("=")[0] for each in others.values() if each not in kept],
@@ -115,8 +117,10 @@ def _options_and_script(words: list[str]) -> tuple[dict[str, list[str]], list[st
     while words and words[0].startswith("-") and words[0] != "--":
         name, has_value, _ = words[0].lstrip("-").partition("=")
         name = name.replace("-", "_")
-        # A later release may have further options without a value.
-        stands_alone = has_value or _TAKES_NO_VALUE.fullmatch(name) or re.fullmatch(r"--.*|.*\.py", "".join(words[1:2]))
+        name = next((each for each in _OFTEN_SHORTENED if len(name) > 2 and each.startswith(name)), name)
+        # A later release may have further options without a value, and an unset variable leaves one without.
+        next_is_no_value = re.fullmatch(r"-\D.*|.*\.py", "".join(words[1:2]))
+        stands_alone = has_value or _TAKES_NO_VALUE.fullmatch(name) or re.match(r"-\w.", words[0]) or next_is_no_value
         length = 1 if stands_alone else 2
         options[name], words = words[:length], words[length:]
     return options, words[1:] if words[:1] == ["--"] else words

@@ -13,7 +13,7 @@ AS_RANK = '"${as_rank[@]}"'  # stands between the launcher and the command
 _TEMPLATE = Path(__file__).parent / "templates" / "job-ranks.sh.j2"
 
 
-def rank_variable_commands(job: Job, nodes: int, accelerate: list[str]) -> str:
+def rank_variable_commands(job: Job, nodes: int, accelerate: list[str], local_rank_at: int) -> str:
     """`accelerate` is `accelerate launch` with its options, as words of the script, or nothing."""
     shared = load_from_recipes("horovod/added/horovod/runner/util/torch_variables")
     by_program = {each.launcher.words[0]: each.launcher for each in schedulers() if each.launcher}
@@ -29,4 +29,5 @@ def rank_variable_commands(job: Job, nodes: int, accelerate: list[str]) -> str:
         ranks=job.sizes(nodes)["ranks"],
         commands=shared.rank_commands(names, job.layout.ranks_per_node, is_task=bool(of_scheduler)),
         accelerate=" ".join(accelerate),
+        local_rank_at=local_rank_at,
     ).strip()

@@ -93,7 +93,9 @@ def job_script(
         setup=setup_commands(prefix, manifest, job, module_name, environment),
         profiling=profiling_commands(manifest, job) if job.request.profile else "",
         staging=staging_commands(manifest, job, nodes, archive) if archive else "",
-        rank_variables=rank_variable_commands(job, nodes, [_word(each, job) for each in command.accelerate]),
+        rank_variables=rank_variable_commands(
+            job, nodes, [_word(each, job) for each in command.accelerate], command.local_rank_at
+        ),
         shielded=shielded,
         launch=watched_launch(launch, job, seconds),
     )
