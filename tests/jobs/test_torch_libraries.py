@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import AS_ROOT, hvdkit, run
+from support.commands import AS_ROOT, run
 from support.isolation import ONLY_LOOPBACK
 from support.manual import section
 
@@ -17,21 +17,6 @@ ADDED_LINE = 'torch.distributed.init_process_group("horovod")\n'
 ONE_PROCESS = {"RANK": 0, "WORLD_SIZE": 1, "LOCAL_WORLD_SIZE": 1, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 29500}
 OFFLINE = {"HF_HUB_OFFLINE": 1, "HF_HUB_DISABLE_TELEMETRY": 1}
 LIBRARIES = ["zero", "fsdp", "checkpoint", "torchmetrics", "accelerate", "keras"]
-
-
-def extended(folder, horovod, *packages):
-    hvdkit("extend", folder, *packages, env={"HVDKIT_BUILD": horovod.folder, "PIP_COMPILE": "0"})
-    return folder
-
-
-@pytest.fixture(scope="module")
-def environment(horovod, tmp_path_factory):
-    return extended(tmp_path_factory.mktemp("libraries") / "env", horovod, "transformers", "accelerate")
-
-
-@pytest.fixture
-def with_lightning(environment, horovod):
-    extended(environment, horovod, "lightning")
 
 
 class Project:
@@ -66,7 +51,7 @@ def project(scratch, environment, cluster):
 
 
 def result(log, name="weights"):
-    (written,) = re.findall(rf"{name}: (\[.*\])", log)  # so there was one writer
+    (written,) = re.findall(rf"{name}: (\[\[.*?\]\])", log)  # so there was one writer
     assert "trains alone" not in log
     return pytest.approx(json.loads(written)[0], abs=1e-5)
 

@@ -193,11 +193,11 @@ wrong-pmi:
 trains-alone:
   kind: launcher-mismatch
   match: 'Horovod: rank \d+ of \d+ on \S+ trains alone'
-  cause: These ranks never joined the others, so each trained a model of its own, and the job may still exit 0.
+  cause: These ranks never joined the others, so each trained a model of its own. The job may still have exited with 0.
   fix: |
     Call hvd.init() or torch.distributed.init_process_group(). Give Lightning's Trainer num_nodes and devices.
-    Give torchrun to `hvdkit job` itself, not inside a shell script. Without a usable GPU: export ACCELERATE_USE_CPU=true
-    If the ranks are meant to be independent: export HOROVOD_STATUS=0
+    In a shell script, put python in place of torchrun. Without a usable GPU: export ACCELERATE_USE_CPU=true
+    If the ranks are meant to be independent: export HOROVOD_CHECK_REPLICAS=0
   example: "1: Horovod: rank 1 of 2 on node2 trains alone: it has taken a step, but not joined the other ranks."
 
 lone-ranks:

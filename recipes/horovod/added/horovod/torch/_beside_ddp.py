@@ -7,11 +7,12 @@ import gc
 import weakref
 
 import torch
+from horovod.torch import mpi_ops
 from torch.nn import Module
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim import Optimizer
 
-_optimizers: weakref.WeakSet[Optimizer] = weakref.WeakSet()
+optimizers: weakref.WeakSet[Optimizer] = weakref.WeakSet()
 
 
 def refuse_what_ddp_reduces(optimizer: Optimizer) -> None:
@@ -23,7 +24,7 @@ def refuse_what_ddp_reduces(optimizer: Optimizer) -> None:
 def watched(optimizer: Optimizer) -> Optimizer:
     """From now on, making a DDP of its parameters is refused."""
     _watch_new_ddps()
-    _optimizers.add(optimizer)
+    optimizers.add(optimizer)
     return optimizer
 
 
@@ -33,9 +34,9 @@ def _watch_new_ddps() -> None:
 
 
 def _check_child(parent: Module, _: str, child: Module | None) -> None:
-    if isinstance(parent, DistributedDataParallel) and child is not None and _shared(parent, child, list(_optimizers)):
+    if isinstance(parent, DistributedDataParallel) and child is not None and _shared(parent, child, list(optimizers)):
         gc.collect()
-        _refuse(_shared(parent, child, list(_optimizers)))
+        _refuse(_shared(parent, child, list(optimizers)))
 
 
 def _shared_with_any_ddp(optimizer: Optimizer) -> list[str]:
@@ -44,8 +45,10 @@ def _shared_with_any_ddp(optimizer: Optimizer) -> list[str]:
     return [name for ddp in ddps for child in ddp.children() for name in _shared(ddp, child, [optimizer])]
 
 
-def _shared(ddp: DistributedDataParallel, model: Module, optimizers: list[Optimizer]) -> list[str]:
-    ours = {id(each) for optimizer in optimizers for group in optimizer.param_groups for each in group["params"]}
+def _shared(ddp: DistributedDataParallel, model: Module, among: list[Optimizer]) -> list[str]:
+    if among and torch.distributed.get_world_size() == 1 and mpi_ops.is_initialized() and mpi_ops.size() > 1:
+        return []  # Accelerate's group of one rank, which reduces nothing
+    ours = {id(each) for optimizer in among for group in optimizer.param_groups for each in group["params"]}
     ignored = getattr(ddp, "parameters_to_ignore", ())
     return [
         name

@@ -21,11 +21,12 @@ def register() -> None:
     import torch.distributed as dist
 
     if dist.is_available():
-        from horovod.torch_backend import internals
+        from horovod.torch_backend import alone, internals
 
         dist.Backend.register_backend(NAME, _create, extended_api=True, devices=["cpu"])
         internals.give_gpus_to_nccl(NAME)
         internals.rendezvous_without_variables(NAME, _find_ranks)
+        alone.watch()
 
 
 def autoload() -> None:

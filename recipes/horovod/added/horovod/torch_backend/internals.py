@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ import torch
 import torch.distributed as dist
 from torch.distributed.distributed_c10d import BackendConfig
 from torch.distributed.rendezvous import _rendezvous_handlers
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 Rendezvous = tuple[dist.Store, int, int]  # with the rank and the number of ranks
 
@@ -53,3 +55,34 @@ def _backend_being_initialized() -> str:
         if frame.f_code.co_name == "init_process_group" and frame.f_globals["__name__"] == BackendConfig.__module__:
             return str(frame.f_locals["backend"])
     return ""
+
+
+def before_rendezvous(instead: Callable[[], Rendezvous | None]) -> None:
+    usual = _rendezvous_handlers["env"]
+    _rendezvous_handlers["env"] = lambda url, **options: (
+        iter([found]) if (found := instead()) else usual(url, **options)
+    )
+
+
+def after_first_step(look: Callable[[], None]) -> None:
+    has_looked = False
+
+    def after_step(*_: object) -> None:
+        nonlocal has_looked
+        if has_looked or torch.compiler.is_compiling():
+            return
+        has_looked = True
+        if next(reversed(handle.hooks_dict_ref())) == handle.id:  # only the last hook can go while they are called
+            handle.remove()
+        look()
+
+    handle = register_optimizer_step_post_hook(after_step)
+
+
+def ranks_of_lightning() -> int | None:
+    """As many as the strategy has that is taking a step, if it is Lightning's or Fabric's."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        module = frame.f_globals.get("__name__", "")
+        if frame.f_code.co_name == "optimizer_step" and re.search(r"lightning.*\.strategies\.", module):
+            return getattr(frame.f_locals["self"], "world_size", None)
+    return None

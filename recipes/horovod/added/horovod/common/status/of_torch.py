@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import os
-import socket
 import sys
 import time
 from typing import Any
@@ -16,11 +15,9 @@ _RECORDERS = ("_dump_fr_trace_json", "_dump_nccl_trace_json")  # PyTorch's fligh
 
 
 def autoload() -> None:
-    rank, _, size = os.environ.get("HOROVOD_LAUNCHED_AS", "").partition("/")
+    size = os.environ.get("HOROVOD_LAUNCHED_AS", "").partition("/")[2]
     if any(count.isdigit() and int(count) > 1 for count in (size, os.environ.get("WORLD_SIZE", ""))):
         status.core_of_process().of_torch = Collectives().activity
-    if size.isdigit() and int(size) > 1 and os.environ.get("HOROVOD_STATUS") != "0":
-        _warn_at_first_step_if_alone(f"rank {rank} of {size} on {socket.gethostname()}")
 
 
 class Collectives:
@@ -71,28 +68,3 @@ def _place() -> tuple[int, int]:
     dist = sys.modules.get("torch.distributed")
     world = getattr(getattr(dist, "group", None), "WORLD", None)
     return (world.rank(), world.size()) if world is not None and world.size() > 1 else (-1, -1)
-
-
-def _is_alone() -> bool:
-    if os.environ.get("GROUP_WORLD_SIZE") == "1":  # under a torchrun that has met no other
-        return True
-    return max(_place()[1], status.core_of_process().rank_and_size[1]) <= 1 and "mpi4py.MPI" not in sys.modules
-
-
-def _warn_at_first_step_if_alone(who: str) -> None:
-    import torch
-    from torch.optim.optimizer import register_optimizer_step_post_hook
-
-    has_looked = False
-
-    def after_step(*_: object) -> None:
-        nonlocal has_looked
-        if has_looked or torch.compiler.is_compiling():
-            return
-        has_looked = True
-        if next(reversed(handle.hooks_dict_ref())) == handle.id:  # only the last hook can go while they are called
-            handle.remove()
-        if _is_alone():
-            print(f"Horovod: {who} trains alone: it has taken a step, but not joined the other ranks.", file=sys.stderr)
-
-    handle = register_optimizer_step_post_hook(after_step)

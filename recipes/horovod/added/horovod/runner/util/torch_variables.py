@@ -31,7 +31,9 @@ def rank_commands(launchers: list[tuple[str, ...]], local_size: int | None = Non
         'command -v "$1" >/dev/null || [ ! -e "$1" ] || set -- "./$@"',
         f"export RANK={rank} LOCAL_RANK={local_rank} LOCAL_WORLD_SIZE={local_size or _first_of(launchers, 2)}",
         '[ -n "$RANK" ] && [ -n "$LOCAL_RANK" ] || { unset RANK LOCAL_RANK LOCAL_WORLD_SIZE WORLD_SIZE; exec "$@"; }',
-        "export HOROVOD_LAUNCHED_AS=$RANK/$WORLD_SIZE",  # by which a rank can tell that it has ended up alone
+        # By these a rank can tell that it has ended up alone, and whether it was meant to.
+        "export HOROVOD_LAUNCHED_AS=$RANK/$WORLD_SIZE",
+        'export HOROVOD_LAUNCHED_WITH="$(printf "%.500s\\n" "$PWD" "$1" "$2" "$3" "$4" "$5" "$6")"',
         # Only with a run's id does Lightning believe RANK over Slurm's variables, which here are the launcher's own.
         "export GROUP_RANK=$((RANK / LOCAL_WORLD_SIZE))" + ("" if is_task else " TORCHELASTIC_RUN_ID=$MASTER_PORT"),
         # Without a GPU, Accelerate and Trainer ignore the other ranks unless they are told this.
