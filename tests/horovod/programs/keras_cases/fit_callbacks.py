@@ -116,7 +116,7 @@ class WritesAsTensorBoardDoes(keras.callbacks.TensorBoard):
         tf.summary.create_file_writer(self.log_dir).close()
 
 
-for _hook in [name for name in vars(keras.callbacks.TensorBoard) if name.startswith(("on_", "_implements"))]:
+for _hook in [name for name in vars(keras.callbacks.Callback) if name.startswith(("on_", "_implements"))]:
     setattr(WritesAsTensorBoardDoes, _hook, getattr(keras.callbacks.Callback, _hook))
 
 
