@@ -200,6 +200,10 @@ def inputs_that_overlap_outputs():
         same(joined, torch.cat([data(each, length) for each in RANKS]))
         dist.reduce_scatter_tensor(part, joined)
         same(part, data(RANK, length) * SIZE)
+    for _ in range(10):  # the fault needs a rank that sends more slowly than it receives
+        mine = data(RANK, LENGTHS[-1])
+        dist.reduce_scatter(mine, [mine] * SIZE)
+        same(mine, sum(data(each, LENGTHS[-1]) for each in RANKS))
 
 
 @case

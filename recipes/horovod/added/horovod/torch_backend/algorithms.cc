@@ -240,9 +240,10 @@ void Algorithms::Reduce(Block data, const Reduction& reduction, int root) {
 
 // Each share goes round the ring to its owner, in stretches that bound the memory for partial sums.
 void Algorithms::ReduceScatter(Blocks inputs, Block output, const Reduction& reduction) {
-  if (output.data != inputs[rank_].data) {
-    SetApart(inputs, {output});
-  }
+  const bool is_in_place = output.data == inputs[rank_].data;
+  inputs[rank_].bytes = is_in_place ? 0 : output.bytes; // that share needs no copy, but another may be the same tensor
+  SetApart(inputs, {output});
+  inputs[rank_] = is_in_place ? output : inputs[rank_];
   if (size_ == 1) {
     return Exchange({{Transfer::kCopy, rank_, output, inputs[0].data}});
   }
