@@ -156,12 +156,20 @@ def a_parameter_is_not_reduced_by_ddp_and_by_horovods_optimizer():
     def wrapped(model):
         return hvd.DistributedOptimizer(adam(model), model.named_parameters())
 
+    def added_later(model, add):
+        replica, optimizer = DDP(model), wrapped(network())
+        add(optimizer, list(model.parameters()))
+        return replica, optimizer
+
     hvd.init()
-    for ddp_is_first in (True, False):
-        model = network()
+    for both in [
+        lambda model: (DDP(model), wrapped(model)),
+        lambda model: (wrapped(model), DDP(model))[::-1],
+        lambda model: added_later(model, lambda optimizer, more: optimizer.add_param_group({"params": more})),
+        lambda model: added_later(model, lambda optimizer, more: optimizer.param_groups[0]["params"].extend(more)),
+    ]:
         try:
-            both = (DDP(model), wrapped(model)) if ddp_is_first else (wrapped(model), DDP(model))[::-1]
-            train(*both)
+            train(*both(network()))
         except ValueError as error:
             assert "DistributedDataParallel" in str(error) and "0.weight" in str(error), error
         else:

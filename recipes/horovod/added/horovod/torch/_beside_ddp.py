@@ -16,16 +16,12 @@ optimizers: weakref.WeakSet[Optimizer] = weakref.WeakSet()
 
 
 def refuse_what_ddp_reduces(optimizer: Optimizer) -> None:
+    """From now on, making a DDP of its parameters is refused too."""
     if torch.distributed.is_available() and torch.distributed.is_initialized() and _shared_with_any_ddp(optimizer):
         gc.collect()  # it may be one that the script has dropped
         _refuse(_shared_with_any_ddp(optimizer))
-
-
-def watched(optimizer: Optimizer) -> Optimizer:
-    """From now on, making a DDP of its parameters is refused."""
     _watch_new_ddps()
     optimizers.add(optimizer)
-    return optimizer
 
 
 @functools.cache

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from horovod.torch._beside_ddp import refuse_what_ddp_reduces, watched
 from horovod.torch._optim.settings import Settings
 from horovod.torch._optim.wrapper import wrap
 from horovod.torch.compression import Compression
@@ -51,5 +50,4 @@ def DistributedOptimizer(
     settings = Settings(
         compression, backward_passes_per_step, op, gradient_predivide_factor, groups, sparse_as_dense, process_set
     )
-    refuse_what_ddp_reduces(optimizer)
-    return watched(wrap(optimizer, named_parameters, settings))
+    return wrap(optimizer, named_parameters, settings)

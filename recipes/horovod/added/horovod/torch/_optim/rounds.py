@@ -16,6 +16,7 @@ from typing import Any
 
 import torch
 from horovod.torch import _lifecycle, mpi_ops
+from horovod.torch._beside_ddp import refuse_what_ddp_reduces
 from horovod.torch._consensus import Consensus, Vote
 
 from .guard import Guard, checksums
@@ -72,6 +73,7 @@ class Member:
         self.gradients.kind = self.settings.op, self.settings.process_set.process_set_id or 0
         listed = parameters_of(self.optimizer())
         if len(listed) != len(self.listed) or not all(map(operator.is_, listed, self.listed)):
+            refuse_what_ddp_reduces(self.optimizer())
             name_the_rest(self.optimizer(), self.names)
             self.listed, self.parameters = listed, sorted(set(listed), key=self.names.__getitem__)
             self.watch_parameters()
