@@ -32,6 +32,7 @@ def pytorch(gpu: str = "") -> dict[str, str]:
     return {
         "Pytorch_PYBIND_ABI": ";".join(f'PYBIND11_{name}="{value}"' for name, value in abi.items() if value),
         "Pytorch_VERSION": torch.__version__,
+        "Pytorch_DISTRIBUTED": str(torch.distributed.is_available()),
         "Pytorch_CUDA": str(cuda),
         "Pytorch_ROCM": str(rocm),
         "Pytorch_CXX11": str(torch.compiled_with_cxx11_abi()),
