@@ -82,6 +82,34 @@ def test_training_gives_one_processs_weights(horovod, only_loopback, tmp_path, r
     assert_all_right(done, ranks)
 
 
+@pytest.mark.parametrize(
+    ("ranks", "env"), [(2, SHARING_CORES), pytest.param(3, AS_ON_SEVERAL_HOSTS, marks=matrix)], ids=["one-host", "mpi"]
+)
+def test_ranks_that_wait_in_calls_that_cannot_meet_all_raise(horovod, only_loopback, ranks, env):
+    program = ["python", "-B", PROGRAMS / "backend_deadlocks.py"]
+    done = horovod.run(*only_loopback, *horovod.launcher, "-n", ranks, *program, env=env)
+    last_waits_in = {"different_groups": "barrier", "a_message_and_a_collective": "recv", "a_backward_pass": "barrier"}
+    reports = reports_in(done)
+    assert [set(each) for each in reports] == [set(last_waits_in)] * ranks
+    for case, call in last_waits_in.items():
+        errors = [each[case] for each in reports]
+        assert any(f"rank {ranks - 1} waits in {call}" in each for each in errors), errors
+        assert not any("timed out" in each for each in errors), errors
+
+
+def test_import_torch_starts_nothing_and_leaves_other_back_ends_alone(horovod, only_loopback):
+    program = """if True:
+        import json, sys, threading, torch, torch.distributed as dist
+        seen = {"threads": threading.active_count(), "loaded": "horovod.torch" in sys.modules}
+        seen["mpi"] = "libmpi" in open("/proc/self/maps").read()
+        dist.init_process_group("cpu:gloo", store=dist.HashStore(), rank=0, world_size=1)
+        print(json.dumps(seen | {"name": dist.group.WORLD.name()}))"""
+    env = {"GLOO_SOCKET_IFNAME": "lo"}
+    done = horovod.run(*only_loopback, "python", "-B", "-c", program, env=env)
+    alone = horovod.run(*only_loopback, "python", "-B", "-c", program, env=env | {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"})
+    assert reports_in(done) == reports_in(alone) and not reports_in(done)[0]["loaded"]
+
+
 def ending(horovod, launch, how, env):
     return horovod.run(*launch, PROGRAMS / "backend_endings.py", how, env=env, check=False, timeout=120)
 

@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from time import sleep
 from types import FrameType
@@ -29,6 +30,7 @@ _HOUSEKEEPERS = (
     "horovod.common.",
     "horovod.runner.",
     "horovod.spark.task._parent_process_monitor",
+    "horovod.torch_backend.",
     "multiprocessing.queues.",
     "multiprocessing.resource_sharer.",
     "rich.live.",
@@ -61,8 +63,12 @@ class _Look(NamedTuple):
     framework_nanoseconds: int
 
 
+def is_wanted() -> bool:
+    return os.environ.get("HOROVOD_STALL_CHECK_DISABLE", "0") in ("", "0")
+
+
 def watch(library: ctypes.CDLL) -> None:
-    if os.environ.get("HOROVOD_STALL_CHECK_DISABLE", "0") in ("", "0"):
+    if is_wanted():
         _start(library, os.getpid())
 
 
@@ -71,23 +77,31 @@ def _start(library: ctypes.CDLL, pid: int) -> None:
     """Once in each process: a forked child doesn't have its parent's thread."""
     library.horovod_progress_of_waiting.restype = ctypes.c_int64
     library.horovod_report_blocked.argtypes = [ctypes.c_int64]
-    library.horovod_thread_waits.argtypes = [ctypes.c_uint64]
-    library.horovod_is_resting_call.argtypes = [ctypes.c_long]
-    library.horovod_thread_waits.restype = library.horovod_is_resting_call.restype = ctypes.c_bool
     threading.Thread(target=_keep_looking, args=(library,), name="horovod-deadlock", daemon=True).start()
 
 
 def _keep_looking(library: ctypes.CDLL) -> None:
+    for progress in standstills(library, library.horovod_progress_of_waiting):
+        library.horovod_report_blocked(progress)
+
+
+def standstills(
+    library: ctypes.CDLL, read_progress: Callable[[], int], waits_in_backend: Callable[[int], bool] | None = None
+) -> Iterator[int]:
+    """After each look, the progress at which all threads are blocked, or -1."""
+    library.horovod_thread_waits.argtypes = [ctypes.c_uint64]
+    library.horovod_is_resting_call.argtypes = [ctypes.c_long]
+    library.horovod_thread_waits.restype = library.horovod_is_resting_call.restype = ctypes.c_bool
     looks: collections.deque[_Look | None] = collections.deque([None], maxlen=_EQUAL_LOOKS)
     progress = -1
     while True:
         sleep(LOOK_SECONDS)
-        before, progress = progress, library.horovod_progress_of_waiting()
+        before, progress = progress, read_progress()
         try:
-            looks.append(_look(library, progress) if progress == before != -1 else None)
+            looks.append(_look(library, progress, waits_in_backend) if progress == before != -1 else None)
         except OSError:  # a thread has just ended, or /proc doesn't tell
             looks.append(None)
-        library.horovod_report_blocked(progress if _nothing_happened(list(looks)) else -1)
+        yield progress if _nothing_happened(list(looks)) else -1
 
 
 def _nothing_happened(looks: list[_Look | None]) -> bool:
@@ -98,7 +112,7 @@ def _nothing_happened(looks: list[_Look | None]) -> bool:
     return used <= _IDLE_SHARE * LOOK_SECONDS * (len(looks) - 1)
 
 
-def _look(library: ctypes.CDLL, progress: int) -> _Look | None:
+def _look(library: ctypes.CDLL, progress: int, waits_in_backend: Callable[[int], bool] | None) -> _Look | None:
     """None unless a thread waits for Horovod, and all the others are blocked."""
     if signal.getitimer(signal.ITIMER_REAL)[0]:  # the alarm's handler may wake a thread
         return None
@@ -106,7 +120,7 @@ def _look(library: ctypes.CDLL, progress: int) -> _Look | None:
     sleepers, housekeepers, in_horovod, in_framework = {}, set(), False, False
     for ident, frame in sys._current_frames().items():
         native_id, place = native_ids.get(ident), _place(frame)
-        if library.horovod_thread_waits(ident):
+        if library.horovod_thread_waits(ident) or (waits_in_backend and waits_in_backend(ident)):
             in_horovod = True
         elif native_id is None:  # such as a thread of TensorFlow's, in a tf.py_function
             return None
@@ -116,7 +130,8 @@ def _look(library: ctypes.CDLL, progress: int) -> _Look | None:
             return None
         elif place in _WAITS_FOR_FRAMEWORK or _is_in_eager_collective(frame):
             sleepers[native_id], in_framework = _cpu_nanoseconds(native_id), True
-            in_horovod |= not place.startswith("torch.")  # only PyTorch tells when it waits
+            # Only PyTorch tells when it waits, and not for the futures of torch.distributed.
+            in_horovod |= bool(waits_in_backend) or not place.startswith("torch.")
         elif place in _WAITS_FOR_PYTHON and frame.f_locals.get("timeout") in (None, -1):
             sleepers[native_id] = _cpu_nanoseconds(native_id)
         else:
@@ -144,7 +159,8 @@ def _is_in_eager_collective(frame: FrameType) -> bool:
 def _framework_threads(library: ctypes.CDLL, housekeepers: set[int]) -> list[int]:
     """Most have no name, so this is every thread that isn't accounted for."""
     others = {int(name) for name in os.listdir("/proc/self/task")} - housekeepers
-    return [each for each in others if _read(each, "comm") != b"horovod\n" and not library.horovod_thread_waits(each)]
+    ours = b"horovod\n", b"horovod-backend\n"
+    return [each for each in others if _read(each, "comm") not in ours and not library.horovod_thread_waits(each)]
 
 
 def _is_running(native_id: int) -> bool:

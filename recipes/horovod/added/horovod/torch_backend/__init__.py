@@ -24,6 +24,7 @@ def register() -> None:
         from horovod.torch_backend import alone, internals
 
         dist.Backend.register_backend(NAME, _create, extended_api=True, devices=["cpu"])
+        internals.hide_until_used(NAME)
         internals.give_gpus_to_nccl(NAME)
         internals.rendezvous_without_variables(NAME, _find_ranks)
         alone.watch()

@@ -43,13 +43,24 @@ c10::intrusive_ptr<c10d::Backend> Make(const py::object& meeting, std::vector<st
   return c10::make_intrusive<Backend>(collectives, messages, meeting.attr("timeout").cast<Milliseconds>(), Split);
 }
 
-void CloseAll(bool at_once) {
+std::vector<std::shared_ptr<Lane>> OpenLanes() {
   std::vector<std::shared_ptr<Lane>> open;
   for (const auto& each : lanes) {
     if (auto lane = each.lock()) {
       open.push_back(std::move(lane));
     }
   }
+  return open;
+}
+
+void GiveUp(const std::string& reason) {
+  for (const auto& lane : OpenLanes()) {
+    lane->GiveUp(reason);
+  }
+}
+
+void CloseAll(bool at_once) {
+  const auto open = OpenLanes();
   const py::gil_scoped_release no_gil;
   for (const auto& lane : open) {
     lane->Close(at_once ? Milliseconds(0) : Lane::kLastPatience);
@@ -66,6 +77,8 @@ void Bind(py::module_ module) {
   module.def("host_wires", [](const py::object& meeting, bool wanted) { return HostWires(PeersOf(meeting), wanted); });
   module.def("socket_wires", &SocketWires);
   module.def("make", &Make);
+  module.def("thread_waits", &Waiting::Includes);
+  module.def("give_up", &GiveUp);
   module.def("close_all", &CloseAll);
 #if HAVE_MPI
   module.def("begin_mpi", &BeginMpi, py::call_guard<py::gil_scoped_release>());

@@ -23,6 +23,7 @@ void CollectiveLane::Submit(std::shared_ptr<Collective> call, bool is_blocking) 
     queue_.push_back(std::move(call));
     return WakeThread();
   }
+  const Waiting waiting;
   queue_.push_front(std::move(call));
   RunFirst(lock);
   if (!queue_.empty()) {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import collections
 import dataclasses
 import itertools
 import os
@@ -16,12 +17,13 @@ import horovod.torch as hvd
 import torch.distributed as dist
 from horovod.common import status
 from horovod.torch._collectives.library import basics, mpi_lib
-from horovod.torch_backend import launcher, sockets
+from horovod.torch_backend import deadlock, launcher, sockets
 from horovod.torch_backend.meeting import Meeting
 
 _LANES = 2  # for collectives, and for messages
 _native = mpi_lib.backend
 _numbers = itertools.count()
+_subgroups: collections.Counter[tuple[int, ...]] = collections.Counter()  # by their ranks
 
 
 @dataclasses.dataclass
@@ -54,9 +56,10 @@ def connect(store: dist.Store, rank: int, ranks: Sequence[int], timeout: timedel
                 "sockets",
                 [_native.socket_wires(rank, each) for each in sockets.connect(meeting, _LANES)],
             )
-    name = "the default group" if is_default else f"the group of ranks {_shortened(ranks)}"
+    name = "the default group" if is_default else _name_of_subgroup(tuple(ranks))
     backend = _native.make(meeting, wires, transport == "shared memory", name, list(ranks))
     world.transports[tuple(ranks)] = transport
+    deadlock.watch(os.getpid())
     # Again each time, so that it runs before the end of MPI, which hvd.init() may have registered since.
     atexit.unregister(_end)
     atexit.register(_end, os.getpid())
@@ -74,8 +77,10 @@ def _mpi_wires(meeting: Meeting) -> Any:
     return _native.mpi_wires(meeting.rank, mpi_ranks, numbers)
 
 
-def _shortened(ranks: Sequence[int]) -> str:
-    return ", ".join(map(str, ranks if len(ranks) <= 4 else [*ranks[:2], "...", ranks[-1]]))
+def _name_of_subgroup(ranks: tuple[int, ...]) -> str:
+    _subgroups[ranks] += 1
+    listed = ", ".join(map(str, ranks if len(ranks) <= 4 else [*ranks[:2], "...", ranks[-1]]))
+    return f"{'the group' if _subgroups[ranks] == 1 else f'group {_subgroups[ranks]}'} of ranks {listed}"
 
 
 def _end(process: int) -> None:

@@ -14,11 +14,30 @@ from urllib.parse import parse_qs, urlparse
 
 import torch
 import torch.distributed as dist
-from torch.distributed.distributed_c10d import BackendConfig
+from torch.distributed.distributed_c10d import Backend, BackendConfig, _get_default_store
 from torch.distributed.rendezvous import _rendezvous_handlers
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 Rendezvous = tuple[dist.Store, int, int]  # with the rank and the number of ranks
+
+
+def default_store() -> dist.Store:
+    return _get_default_store()
+
+
+def hide_until_used(name: str) -> None:
+    """Up to PyTorch 2.13, any plug-in's presence leaves a group such as "cpu:gloo" without a default back end."""
+    if hasattr(Backend, "_ensure_backend_registered"):
+        return
+    configure, plugin = BackendConfig.__init__, Backend._plugins.pop(name.upper())
+
+    @functools.wraps(configure)
+    def with_plugin(self: BackendConfig, backend: str) -> None:
+        if name in str(backend).lower():
+            Backend._plugins[name.upper()] = plugin
+        configure(self, backend)
+
+    BackendConfig.__init__ = with_plugin
 
 
 def give_gpus_to_nccl(name: str) -> None:

@@ -5,8 +5,6 @@
 #include <thread>
 #include <utility>
 
-#include <pthread.h>
-
 namespace horovod {
 namespace backend {
 
@@ -14,7 +12,26 @@ namespace {
 
 thread_local const Lane* lane_of_thread = nullptr;
 
+// Never destroyed, because threads can wait while the process exits.
+std::mutex& waiters_mutex = *new std::mutex;
+std::vector<pthread_t>& waiters = *new std::vector<pthread_t>;
+
 } // namespace
+
+Waiting::Waiting() {
+  std::lock_guard<std::mutex> guard(waiters_mutex);
+  waiters.push_back(pthread_self());
+}
+
+Waiting::~Waiting() {
+  std::lock_guard<std::mutex> guard(waiters_mutex);
+  waiters.erase(std::find(waiters.begin(), waiters.end(), pthread_self()));
+}
+
+bool Waiting::Includes(pthread_t thread) {
+  std::lock_guard<std::mutex> guard(waiters_mutex);
+  return std::count(waiters.begin(), waiters.end(), thread) > 0;
+}
 
 void Lane::Close(Milliseconds patience) {
   std::lock_guard<std::mutex> guard(mutex_);
@@ -28,9 +45,20 @@ void Lane::AwaitEnd() {
   changed_.wait(lock, [&] { return ended_ || IsOwnThread(); });
 }
 
+void Lane::GiveUp(const std::string& reason) {
+  std::lock_guard<std::mutex> guard(mutex_);
+  if (!IsIdle() && !gives_up_) {
+    reason_to_give_up_ = reason;
+    gives_up_ = true;
+  }
+}
+
 bool Lane::IsOwnThread() const { return lane_of_thread == this; }
 
 void Lane::CheckPatience(const std::string& call, int peer, Clock::time_point since, Milliseconds timeout) const {
+  if (gives_up_) {
+    throw std::runtime_error(reason_to_give_up_);
+  }
   const auto waited = std::chrono::duration_cast<Milliseconds>(Clock::now() - since);
   if (waited < std::min(timeout, patience_.load())) {
     return;

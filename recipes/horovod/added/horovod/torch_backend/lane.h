@@ -12,6 +12,8 @@
 #include <mutex>
 #include <string>
 
+#include <pthread.h>
+
 #include "wires.h"
 
 namespace horovod {
@@ -27,6 +29,14 @@ struct Members {
   std::string Rank(int rank) const { return "rank " + std::to_string(global_ranks[rank]); }
 };
 
+// Exists while a thread waits for a call, with no limit of its own. deadlock.py asks for that.
+struct Waiting {
+  Waiting();
+  Waiting(const Waiting&) = delete;
+  ~Waiting();
+  static bool Includes(pthread_t thread);
+};
+
 class Lane : public std::enable_shared_from_this<Lane> {
 public:
   // How long a call that is under way may stand still once its group has been destroyed.
@@ -38,6 +48,8 @@ public:
   // Takes no more calls. The wires are left when those under way have ended.
   void Close(Milliseconds patience);
   void AwaitEnd();
+  // Fails the calls that are under way, if there are any.
+  void GiveUp(const std::string& reason);
 
   // Throws if a call should wait no longer for that peer, or for any if it is negative.
   void CheckPatience(const std::string& call, int peer, Clock::time_point since, Milliseconds timeout) const;
@@ -68,6 +80,8 @@ protected:
 
 private:
   std::atomic<Milliseconds> patience_{Milliseconds::max()};
+  std::string reason_to_give_up_; // written once, before the flag
+  std::atomic<bool> gives_up_{false};
   bool has_thread_ = false;
   bool has_left_ = false;
 };

@@ -33,6 +33,10 @@ public:
   }
 
   bool wait(Milliseconds timeout) override {
+    std::optional<Waiting> waiting;
+    if (timeout == kNoTimeout) {
+      waiting.emplace();
+    }
     if (before_wait) {
       before_wait();
     }

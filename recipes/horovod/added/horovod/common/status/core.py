@@ -25,7 +25,7 @@ class Core:
         self.library = library
 
     def activity(self) -> dict[str, Any]:
-        own = self._own_activity()
+        own = self.own_activity()
         if self.of_torch:
             other = self.of_torch()
             own.update({key: own[key] + other[key] for key in ("finished", "unfinished")})
@@ -35,7 +35,7 @@ class Core:
                 own.update(seconds=other["seconds"], bytes=0)
         return own
 
-    def _own_activity(self) -> dict[str, Any]:
+    def own_activity(self) -> dict[str, Any]:
         rank, size = self.rank_and_size
         if self.library is None:
             return {"rank": rank, "size": size, "finished": 0, "unfinished": [], "used_gpu": False, "seconds": {}}
