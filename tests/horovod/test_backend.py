@@ -30,6 +30,12 @@ def assert_all_right(done, ranks, transport=None):
     assert found == [([], transport)] * ranks, done.stdout + done.stderr
 
 
+def test_pytorch_imports_beside_a_users_own_horovod_py(horovod, tmp_path):
+    (tmp_path / "horovod.py").write_text("raise SystemExit('it was imported')")
+    (tmp_path / "train.py").write_text("import torch; print(torch.ones(2).sum().item())")
+    assert horovod.run("python", tmp_path / "train.py").stdout == "2.0\n"
+
+
 @pytest.mark.parametrize("ranks", [3, pytest.param(2, marks=matrix), pytest.param(6, marks=matrix)])
 def test_every_call_through_shared_memory(horovod, only_loopback, ranks):
     done = horovod.run(*only_loopback, *horovod.launcher, "-n", ranks, *COLLECTIVES, env=SHARING_CORES)

@@ -47,11 +47,11 @@ def copy_into_environment(manifest: Manifest) -> None:
 
 def copy_horovod(source: Path, source_programs: Path, target: Path, target_programs: Path) -> None:
     """From one folder of packages to another. The files are renamed into place, so running programs keep theirs."""
-    draft, labels = target / _DRAFT, _labels(source)
+    draft = target / _DRAFT
     shutil.rmtree(draft, ignore_errors=True)
     try:
-        for name in ("horovod", *labels):
-            shutil.copytree(source / name, draft / name)
+        for name in _parts(source):
+            (shutil.copytree if (source / name).is_dir() else shutil.copy2)(source / name, draft / name)
         # With this, `pip uninstall` finds the program.
         program = os.path.relpath(target_programs / "horovodrun", target)
         for record in draft.glob("*/RECORD"):
@@ -59,10 +59,10 @@ def copy_horovod(source: Path, source_programs: Path, target: Path, target_progr
         if (launcher := source_programs / "horovodrun").exists():
             target_programs.mkdir(exist_ok=True)
             write_atomically(target_programs / launcher.name, launcher.read_text("utf-8"), mode=0o755)
-        for name in ("horovod", *_labels(target)):
+        for name in _parts(target):
             if os.path.lexists(target / name):
                 (target / name).rename(draft / f"earlier-{name}")
-        for name in ("horovod", *labels):
+        for name in _parts(source):
             (draft / name).rename(target / name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -71,6 +71,10 @@ def copy_horovod(source: Path, source_programs: Path, target: Path, target_progr
 def _files(packages: Path) -> set[Path]:
     paths = (packages / "horovod").rglob("*")
     return {path.relative_to(packages) for path in paths if path.is_file() and "__pycache__" not in path.parts}
+
+
+def _parts(packages: Path) -> list[str]:
+    return ["horovod", *(path.name for path in packages.glob("_horovod_*.py")), *_labels(packages)]
 
 
 def _labels(packages: Path) -> list[str]:

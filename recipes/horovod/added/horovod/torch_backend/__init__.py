@@ -9,7 +9,6 @@ An entry point has `import torch` import this package, so the rest of Horovod wa
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from typing import Any
 
@@ -28,12 +27,6 @@ def register() -> None:
         internals.give_gpus_to_nccl(NAME)
         internals.rendezvous_without_variables(NAME, _find_ranks)
         alone.watch()
-
-
-def autoload() -> None:
-    """A PyTorch that the back end doesn't fit must still be importable. `import horovod.torch` tells what is wrong."""
-    with contextlib.suppress(ImportError, AttributeError):
-        register()
 
 
 def transport(group: Any = None) -> str | None:

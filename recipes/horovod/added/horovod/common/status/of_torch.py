@@ -1,4 +1,4 @@
-"""The status of a rank whose collectives go through PyTorch's own Gloo or NCCL. `import torch` calls `autoload`."""
+"""The status of a rank whose collectives go through PyTorch's own Gloo or NCCL. `import torch` calls `watch`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from horovod.common import status
 _RECORDERS = ("_dump_fr_trace_json", "_dump_nccl_trace_json")  # PyTorch's flight recorders, for Gloo and for NCCL
 
 
-def autoload() -> None:
+def watch() -> None:
     size = os.environ.get("HOROVOD_LAUNCHED_AS", "").partition("/")[2]
     if any(count.isdigit() and int(count) > 1 for count in (size, os.environ.get("WORLD_SIZE", ""))):
         status.core_of_process().of_torch = Collectives().activity
