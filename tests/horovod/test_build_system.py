@@ -77,6 +77,7 @@ def test_cpu_build_compiles_each_file_once_and_leaves_cuda_alone(horovod, tree, 
     levels = sorted((Path(words[-1]).stem, [word for word in words if word[:2] == "-O"][-1]) for words in compiles)
     assert levels == [
         ("arithmetic", "-O3"),
+        ("backend_engine", "-O3"),
         ("coordination", "-O1"),
         ("gloo", "-O2"),
         ("mpi_ops", "-O1"),
