@@ -6,7 +6,7 @@ import reframe as rfm
 from reframe.core.builtins import parameter
 
 from .base import FRAMEWORKS, HorovodCheck
-from .judge import correctness, gpu, network
+from .judge import gpu, network
 from .judge.claims import Claims
 from .judge.launch import Launch
 
@@ -41,5 +41,5 @@ class HorovodGpu(HorovodCheck):
             "gpu-placement": lambda: gpu.placement(launch),
             "gpu-collectives": collectives,
             "nccl-network": lambda: gpu.nccl_network(launch, launch.nccl_log),
-            **({"gpu-ddp": lambda: correctness.ddp(launch)} if self.framework == "pytorch" else {}),
+            **({"gpu-ddp": lambda: gpu.device_ddp(launch)} if self.framework == "pytorch" else {}),
         }

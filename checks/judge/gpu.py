@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from .claims import Broken, Failed, Skipped, counted, short_list
-from .correctness import collectives, training
+from .correctness import collectives, ddp, training
 from .fabrics import promised_fabric
 from .launch import Launch, rank_and_host
 from .nccl_log import nccl_choices
@@ -52,6 +52,11 @@ def collectives_on_gpu(launch: Launch) -> str:
                 f"{rank_and_host(report)}: the result of {short_list(on_host, 5)} is in host memory, not on the GPU"
             )
     return f"{found} on the GPU"
+
+
+def device_ddp(launch: Launch) -> str:
+    _skip_unless_on_gpus(launch)
+    return ddp(launch)
 
 
 def nccl_network(launch: Launch, log: str) -> str:
