@@ -128,6 +128,12 @@ class Step:
 
 
 def steps(builder: Builder, trials: Trials, python: str, install_options: dict[str, str]) -> list[Step]:
+    """The stages, in order.
+
+    `nccl-without-horovod` and `cpu-checks` show where a failure of `gpu-checks` lies. `beside-ddp` must end with DDP's
+    weights, `steady-step` must never make the host wait for the GPU, and `back-end` must give GPU tensors to NCCL.
+    `added-time` times the large models whose packages the node has, and `oracle` runs the tests' PyTorch cases.
+    """
     return [
         Step("node", 0.15, (), partial(builder.look_at_node, python=python)),
         Step("gpu", 0.01, ("node",), trials.find_gpu),
