@@ -75,7 +75,7 @@ def test_horovod_has_its_patches_and_the_cves_that_they_resolve(environment):
     for each in sbom["vulnerabilities"]:
         assert (each["analysis"]["state"], each["affects"]) == ("resolved_with_pedigree", [{"ref": horovod["bom-ref"]}])
         (patch,) = [name for name, issues in listed.items() if each["id"] in [issue.get("id") for issue in issues]]
-        assert patch == "security/store.patch" and patch in each["analysis"]["detail"]
+        assert patch == "security/messages.patch" and patch in each["analysis"]["detail"]
     assert "gloo" not in components(sbom, "bundled")  # this build has none
 
 
