@@ -224,3 +224,38 @@ def keras_module_has_the_other_collectives(world):
         return [*objects, int(hvd.join() in (0, 1)), hvd.SyncBatchNormalization.__name__]
 
     return [use(horovod.keras), use(horovod.tensorflow.keras)]
+
+
+@case(each=["uneven", "single_rows"])
+def losses_of_each_output(world, shards):
+    """The plain process is eager: traced, Keras 3 counts a batch of a new size as one row."""
+    inputs = keras.Input((3,))
+    model = seeded(keras.Model(inputs, [keras.layers.Dense(2, name=name)(inputs) for name in "ab"]))
+    model.compile(wrapped(world, sgd()), ["mse", "mae"], run_eagerly=world.plain)
+    plan = UNEVEN if shards == "uneven" else [(4, 1), (2, 1), (3, 0)]
+    data, validation = (dataset(world, plan, row).map(lambda x, y: (x, (y, -y))) for row in (0, 24))
+    return fitted(model, data, epochs=2, validation_data=validation)
+
+
+class WithItsOwnMeans(keras.Model):
+    def __init__(self, world):
+        super().__init__()
+        self.dense = keras.layers.Dense(2)
+        self.of_batches, self.of_rows = keras.metrics.Mean(name="batches"), keras.metrics.Mean(name="rows")
+        self(X)
+        seeded(self).compile(wrapped(world, sgd()), "mse")
+
+    def call(self, x):
+        return self.dense(x)
+
+    def train_step(self, data):
+        self.of_batches.update_state(tf.reduce_mean(data[0]))
+        self.of_rows.update_state(data[0][:, 0])
+        return super().train_step(data) | {each.name: each.result() for each in (self.of_batches, self.of_rows)}
+
+
+@case(each=["uneven", "single_rows", "only_single_rows"])
+def mean_that_gets_one_value_for_each_batch(world, shards):
+    plan = {"uneven": UNEVEN, "single_rows": [(4, 1), (2, 1)], "only_single_rows": [(1, 1), (1, 0)]}[shards]
+    history = fitted(WithItsOwnMeans(world), dataset(world, plan))["history"]
+    return history["rows"] if shards == "only_single_rows" else history  # there the two kinds look alike

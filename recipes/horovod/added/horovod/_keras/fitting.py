@@ -14,8 +14,8 @@ from horovod._keras.lockstep import Lockstep
 from horovod._keras.metrics import Logs
 from horovod._keras.ranks import Ranks
 from horovod._keras.replicas import Replicas, local_batch_statistics
-from horovod._keras.versions import Data, is_kerass, version_of
-from horovod._keras.writers import is_a, one_for_each_file
+from horovod._keras.versions import Data, is_a, is_kerass, version_of
+from horovod._keras.writers import one_for_each_file
 from horovod.tensorflow import share
 
 BATCH_HOOKS = [f"on_{kind}batch_{edge}" for kind in ("", "train_", "test_") for edge in ("begin", "end")]
@@ -67,7 +67,7 @@ class Loop:
         begin, end = (getattr(self.callbacks, f"on_{kind}_batch_{edge}") for edge in ("begin", "end"))
         rows, step, kept = 0, first_step, None
         logs: Logs = {}
-        average = metrics.running_average(self.ranks)
+        average, means = metrics.running_average(self.ranks), metrics.MeansOfBatches(model)
 
         def end_execution() -> None:
             end(step - 1, average(logs, rows) if self.is_watched else logs)
@@ -77,7 +77,8 @@ class Loop:
                 begin(step)
             if rows and not turn.rows and kept is None:
                 kept = metrics.read(self._running_state())
-            outputs = run(turn.batch, turn.share, execution)
+            with means.step(turn.rows, turn.share):
+                outputs = run(turn.batch, turn.share, execution)
             logs = outputs if turn.rows or not rows else logs
             rows, step = rows + turn.rows, step + 1
             if (step - first_step) % execution == 0:
@@ -92,7 +93,7 @@ class Loop:
             metrics.write(self._running_state(), kept)
         elif not rows:
             model.reset_metrics()
-        return metrics.pooled(self.ranks, model, logs, rows, lambda: self.test_step(turn.batch, 0, execution))
+        return metrics.pooled(self.ranks, model, logs, rows, means, lambda: self.test_step(turn.batch, 0, execution))
 
     def _running_state(self) -> list[Any]:
         """What every batch changes on this rank alone, even if it gives no gradient."""

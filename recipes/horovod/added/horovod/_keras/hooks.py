@@ -13,8 +13,7 @@ from horovod._keras.exchange import unzip
 from horovod._keras.mixins import Distributed, distributed_optimizers, parts_of, with_inner
 from horovod._keras.ranks import Ranks
 from horovod._keras.replicas import RELOADED, was_distributed
-from horovod._keras.versions import is_keras3, version_of
-from horovod._keras.writers import is_a
+from horovod._keras.versions import is_a, is_keras3, version_of
 from horovod.common.replica_guard import ReplicaError
 from horovod.tensorflow import xla
 from horovod.tensorflow.keras_state import build_optimizer, unwrapped

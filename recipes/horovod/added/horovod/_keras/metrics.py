@@ -1,13 +1,13 @@
 """Turns each rank's metrics into those of one process that saw all the data."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 from horovod._keras.ranks import Ranks
-from horovod._keras.versions import is_kerass
+from horovod._keras.versions import is_a, is_kerass, output_losses
 from horovod.tensorflow.variables import key
 
 Logs = dict[str, Any]
@@ -64,11 +64,52 @@ def running_average(ranks: Ranks) -> Callable[[Logs, int], Logs]:
     return average
 
 
-def pooled(ranks: Ranks, model: Any, logs: Logs, rows: int, repeat_batch: Callable[[], Any]) -> Logs:
+class MeansOfBatches:
+    """Gives their right weights to the values of a Mean that gets one for each batch.
+
+    The user's should count as if one process had got that of all ranks' rows. An output's loss should count for its
+    rows, which Keras 3 knows in some traces only.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.batches = model, 0
+        self.corrections: dict[int, Any] = {}  # of each one's total and count
+
+    @contextlib.contextmanager
+    def step(self, rows: int, share: float) -> Iterator[None]:
+        self.batches += rows > 0
+        before = self._states(rows, share)
+        yield
+        for each, state in self._states(rows, share).items():
+            added = state - before.get(each, 0)
+            factor = rows / (added[1] or rows) if each in map(id, output_losses(self.model)) else share
+            self.corrections[each] = self.corrections.get(each, 0) + (factor - 1) * added
+
+    def weigh(self, ranks: Ranks, rows: int) -> None:
+        """It takes a batch of several rows to tell them from the means of rows, so a rank may need another's word."""
+        means = [each for each in self._means() if each.count.numpy() == self.batches]
+        known = set().union(*ranks.values({each.name for each in means if rows > self.batches}))
+        wanted = [each for each in means if each.name in known] + output_losses(self.model)
+        for each in wanted:
+            variables = [each.total, each.count]
+            write(variables, np.add(read(variables), self.corrections.pop(id(each), 0), dtype=each.dtype))
+
+    def _means(self) -> list[Any]:
+        return [each for each in _leaves(self.model.metrics) if is_a(each, "Mean")]
+
+    def _states(self, rows: int, share: float) -> dict[int, Any]:
+        means = self._means() if share not in (0, 1) else output_losses(self.model) if rows else []
+        return {id(each): np.array(read([each.total, each.count])) for each in means}
+
+
+def pooled(
+    ranks: Ranks, model: Any, logs: Logs, rows: int, means: MeansOfBatches, repeat_batch: Callable[[], Any]
+) -> Logs:
     """From the last step's logs. The metrics' variables are combined; what comes from none of them is averaged."""
     own = model.get_metrics_result()
     whole = logs.keys() == own.keys()  # then Keras too takes the metrics' word over that of train_step
     from_metrics = [name for name in own if whole or (name in logs and np.array_equal(logs[name], own[name]))]
+    means.weigh(ranks, rows)
     _combine_variables(ranks, model, repeat_batch)
     results = model.get_metrics_result()
     return averaged(ranks, (own if whole else logs) | {name: results[name] for name in from_metrics}, rows)

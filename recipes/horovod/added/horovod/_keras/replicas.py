@@ -7,7 +7,7 @@ from horovod._keras import metrics
 from horovod._keras.mixins import SAVED_PREFIX, Distributed, distributed_optimizers, parts_of
 from horovod._keras.options import Options
 from horovod._keras.ranks import Ranks
-from horovod._keras.writers import is_a
+from horovod._keras.versions import is_a
 from horovod.common.replica_guard import VARIABLE, ReplicaError, ReplicaGuard
 from horovod.tensorflow.keras_state import local_variables
 from horovod.tensorflow.reduction.replicas import ReplicaCheck

@@ -21,6 +21,16 @@ def is_kerass(kind: Any) -> bool:
     return str(getattr(kind, "__module__", "")).partition(".")[0] in ("keras", "tf_keras", "horovod")
 
 
+def is_a(instance: Any, *names: str) -> bool:
+    """Whether it is of one of these classes of Keras's or Horovod's, in either version."""
+    return any(base.__name__ in names and is_kerass(base) for base in type(instance).__mro__)
+
+
+def output_losses(model: Any) -> list[Any]:
+    """Keras 3's metrics for the loss of each of several outputs."""
+    return list(getattr(getattr(model, "_compile_loss", None), "metrics", []))
+
+
 def _private(model: Any, module: str) -> Any:
     return importlib.import_module(f"{keras_of(type(model)).__name__}.src.{module}")
 

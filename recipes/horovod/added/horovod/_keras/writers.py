@@ -12,7 +12,7 @@ from typing import Any
 import horovod.tensorflow as hvd
 import tensorflow as tf
 from horovod._keras.ranks import Ranks
-from horovod._keras.versions import is_kerass
+from horovod._keras.versions import is_a, is_kerass
 
 PATH_ATTRIBUTES = {
     "ModelCheckpoint": "filepath",
@@ -20,11 +20,6 @@ PATH_ATTRIBUTES = {
     "TensorBoard": "log_dir",
     "BackupAndRestore": "backup_dir",
 }
-
-
-def is_a(callback: Any, *names: str) -> bool:
-    """Whether it is one of these callbacks of Keras's or Horovod's, in either version."""
-    return any(base.__name__ in names and is_kerass(base) for base in type(callback).__mro__)
 
 
 @contextlib.contextmanager
