@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from hvdkit.publish import integrity
 from support.commands import hvdkit, hvdkit_json
 from support.published import delete
 
@@ -36,6 +37,16 @@ def test_a_live_build_with_a_damaged_manifest_can_be_left_and_removed(publish, p
     hvdkit("remove", live.build, "--yes", "--force", *at)
     assert list(prefix.builds.iterdir()) == [earlier.folder]
     assert not list(prefix.modulepath.glob(f"{live.build}*"))
+
+
+@pytest.mark.parametrize("name", ["horovod/torch/__init__.py", "_horovod_autoload.py"])
+def test_a_change_to_any_of_horovods_files_is_noticed(publish, plan, tmp_path, name):
+    (file := tmp_path / "packages" / name).parent.mkdir(parents=True)
+    file.write_text("as built")
+    build = publish(environment=plan.environment.model_copy(update={"site_packages": tmp_path / "packages"}))
+    assert integrity.damage(build) is None
+    file.write_text("edited")
+    assert str(file) in integrity.damage(build)
 
 
 def test_a_module_goes_with_its_damaged_builds(publish, prefix, at):

@@ -7,8 +7,9 @@ from hvdkit.publish.manifest import Manifest
 
 
 def record_checksums(manifest: Manifest) -> None:
-    package = manifest.plan.environment.site_packages / "horovod"
-    horovod = [path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
+    packages = manifest.plan.environment.site_packages
+    horovod = [path for path in (packages / "horovod").rglob("*") if "__pycache__" not in path.parts]
+    horovod += packages.glob("_horovod_*.py")
     entry_points = [path for pattern in ("module*", "activate.*") for path in manifest.folder.glob(pattern)]
     write_checksums(manifest.folder, checksums_of(filter(Path.is_file, [*horovod, *entry_points])))
 

@@ -5,15 +5,13 @@ Each rank prints its transport and the cases that went wrong.
 
 import functools
 import itertools
-import json
-import sys
-import traceback
 import warnings
 from datetime import timedelta
 
 import horovod.torch as hvd
 import torch
 import torch.distributed as dist
+from backend_cases import case, run_cases
 from horovod import torch_backend
 from torch.distributed import ReduceOp
 
@@ -35,11 +33,6 @@ FOLDS = {
 }
 INTEGERS = [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
-CASES = []
-
-
-def case(function):
-    CASES.append(function)
 
 
 @functools.cache
@@ -389,12 +382,4 @@ def beside_horovods_own_collectives():
     assert mine.eq(SIZE**2).all()
 
 
-wrong = []
-for each in CASES:
-    try:
-        each()
-    except Exception:
-        wrong.append(each.__name__)
-        traceback.print_exc()
-    dist.barrier()
-sys.stdout.write(json.dumps({"rank": RANK, "transport": torch_backend.transport(), "wrong": wrong}) + "\n")
+run_cases(transport=torch_backend.transport())

@@ -4,9 +4,7 @@ Each rank prints the cases that went wrong.
 """
 
 import copy
-import json
 import sys
-import traceback
 from datetime import timedelta
 from pathlib import Path
 
@@ -14,6 +12,7 @@ import horovod.torch as hvd
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as checkpoint
+from backend_cases import case, run_cases
 from torch import nn
 from torch.distributed.algorithms.ddp_comm_hooks import default_hooks, powerSGD_hook
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
@@ -32,11 +31,6 @@ torch.set_default_dtype(torch.float64)
 dist.init_process_group("horovod", timeout=timedelta(seconds=120))
 RANK, SIZE = dist.get_rank(), dist.get_world_size()
 ROWS = 4
-CASES = []
-
-
-def case(function):
-    CASES.append(function)
 
 
 def network(seed=0):
@@ -179,13 +173,5 @@ def a_parameter_is_not_reduced_by_ddp_and_by_horovods_optimizer():
     assert_like(train(other, adam(other)), ALONE)
 
 
-wrong = []
-for each in CASES:
-    try:
-        each()
-    except Exception:
-        wrong.append(each.__name__)
-        traceback.print_exc()
-    dist.barrier()
-sys.stdout.write(json.dumps({"rank": RANK, "wrong": wrong}) + "\n")
+run_cases()
 dist.destroy_process_group()
