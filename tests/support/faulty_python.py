@@ -15,6 +15,8 @@ from pathlib import Path
 
 import on_stand_in_gpus
 
+PACED_SECONDS = 0.4
+
 
 def wrap(owner, name, changed):
     """`changed` gets the original's result."""
@@ -52,7 +54,12 @@ def noisy(only_single_steps=False):
         options = json.load(file)
     if options["nodes"] > 1 and not (only_single_steps and options["steps"] > 1):
         sleep, calls = time.sleep, itertools.count()
-        time.sleep = lambda seconds: sleep(seconds * (3 if next(calls) // options["steps"] % 2 else 1))
+
+        def unevenly(seconds):
+            is_a_step = seconds == PACED_SECONDS  # waiting for a subprocess sleeps too
+            sleep(seconds * (3 if is_a_step and next(calls) // options["steps"] % 2 else 1))
+
+        time.sleep = unevenly
 
 
 def noisy_single_steps():

@@ -111,6 +111,8 @@ def test_a_job_passes_after_a_requeue_and_an_outage(request, scheduler, verify, 
         wait_for(lambda: any("allgather" in path.read_text() for path in tmp_path.glob("results/**/*.jsonl")))
         (job,) = cluster.jobs()
         cluster.run("scontrol", "requeue", job)
+        # Slurm drains the nodes of a step that ends while the controller is silent.
+        wait_for(lambda: cluster.run("squeue", "-h", "-j", job, "-o", "%T").stdout == "PENDING\n")
         with not_answering(cluster):
             assert cluster.run("squeue", check=False).returncode
         cluster.start_once_requeued(job)

@@ -17,7 +17,7 @@ from hvdkit.results.store import Results, folder_name
 from hvdkit.spec.options import DIRECT_ROUTE
 from hvdkit.verify.cases import Case
 from hvdkit.verify.check_variables import require_known_variables
-from hvdkit.verify.reframe import run_reframe
+from hvdkit.verify.reframe import run_reframe, suits_reframe
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +65,7 @@ class CheckRunner:
         self._records = results.writable() / "reframe"
         self.required = options.required(build)
         self.jobs = options.jobs(build)
+        suits_reframe(folder, self.jobs)
         self._selection = [*tags(options.only), *_NOT_REGRESSION_CHECKS]
         require_known_variables([*build.site.verify.variables, *options.variables])
         ours = site_variables(build)

@@ -89,14 +89,20 @@ def _entries_of_the_report(submitted: SubmittedJobs, exit_code: int, log_file: P
     return entries
 
 
-@contextlib.contextmanager
-def _folder_for_reframe(folder: Path, jobs: list[Job]) -> Iterator[Path]:
-    """ReFrame splits its paths at spaces and expands `$` in them. On one host, it can work in a scratch folder."""
+def suits_reframe(folder: Path, jobs: list[Job]) -> bool:
+    """ReFrame splits its paths at spaces and expands `$` in them. Refuses such a path for jobs that leave this host."""
     plain = shlex.quote(str(folder.resolve())) == str(folder.resolve())
     if not plain and not jobs[0].scheduler.is_local:
         raise InputError(
             f"ReFrame can't submit jobs from {str(folder)!r}. Give --results a path with no odd characters."
         )
+    return plain
+
+
+@contextlib.contextmanager
+def _folder_for_reframe(folder: Path, jobs: list[Job]) -> Iterator[Path]:
+    """A scratch folder in place of one that doesn't suit it."""
+    plain = suits_reframe(folder, jobs)
     folder.mkdir(parents=True)
     if plain:
         yield folder.resolve()
