@@ -7,7 +7,7 @@ import pytest
 
 from hvdkit.errors import StepError
 from hvdkit.install.patching import PatchError, apply_patch
-from hvdkit.install.routes.direct.wheel_cache import cached_wheel, keep_wheel
+from hvdkit.install.routes.direct import cached_wheel, keep_wheel
 from hvdkit.install.source import fetch_archive, unpack
 from hvdkit.install.sources import Sources
 from hvdkit.journal import Journal

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from hvdkit.jobs.launch import as_shell_line
-from hvdkit.jobs.rank_variables import AS_RANK
+from hvdkit.jobs.script import AS_RANK
 from hvdkit.site.model import Site
 from hvdkit.site.schedulers.find import scheduler_of
 from hvdkit.site.schedulers.table import rows

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from hvdkit.publish import integrity
+from hvdkit.publish import build_folders
 from support.commands import hvdkit, hvdkit_json
 from support.published import delete
 
@@ -44,9 +44,9 @@ def test_a_change_to_any_of_horovods_files_is_noticed(publish, plan, tmp_path, n
     (file := tmp_path / "packages" / name).parent.mkdir(parents=True)
     file.write_text("as built")
     build = publish(environment=plan.environment.model_copy(update={"site_packages": tmp_path / "packages"}))
-    assert integrity.damage(build) is None
+    assert build_folders.damage(build) is None
     file.write_text("edited")
-    assert str(file) in integrity.damage(build)
+    assert str(file) in build_folders.damage(build)
 
 
 def test_a_module_goes_with_its_damaged_builds(publish, prefix, at):

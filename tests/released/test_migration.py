@@ -7,11 +7,11 @@ import shutil
 
 import pytest
 
+from hvdkit.install.tool_copy import published_site
 from hvdkit.jobs.saved_tuning import Tunings
-from hvdkit.publish.integrity import damage
+from hvdkit.publish.build_folders import damage
 from hvdkit.publish.own_environment import holds
 from hvdkit.publish.prefix import Prefix
-from hvdkit.publish.published_site import published_site
 from support.ageing import let_days_pass
 from support.commands import hvdkit, hvdkit_json
 from support.machine import MODULE_TOOLS, in_module_shell

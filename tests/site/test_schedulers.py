@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hvdkit.site.draft import draft_scheduler
 from hvdkit.site.model import Site
 from hvdkit.site.schedulers.find import scheduler_named
-from hvdkit.verify.submitted_jobs import SubmittedJobs
+from hvdkit.verify.reframe_process import SubmittedJobs
 from support.commands import hvdkit, refusal
 from support.machine import write_program
 from support.schedulers import slurm_answers, slurm_node, stand_in_commands

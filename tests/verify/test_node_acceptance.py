@@ -15,8 +15,7 @@ from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.values import bytes_per_second
 from hvdkit.verify.cases import Case
 from hvdkit.verify.check_variables import as_reframe_reads_them
-from hvdkit.verify.module_or_node import with_nodes_judged
-from hvdkit.verify.node_acceptance import required_in_vain
+from hvdkit.verify.module_or_node import required_in_vain, with_nodes_judged
 from hvdkit.verify.node_search import NodeSearch, PairResult
 from hvdkit.verify.run import _with_new_measurements
 

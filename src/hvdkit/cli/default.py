@@ -76,7 +76,7 @@ def default(
 def _check_that_it_is_fit(site: "Site", store: "Prefix", manifest: "Manifest", force: bool) -> None:
     """A build that users have had needs no new `verify`, so that going back is always quick."""
     from hvdkit.cli.verdict_text import problem_lines, rerun_commands
-    from hvdkit.publish.integrity import damage
+    from hvdkit.publish.build_folders import damage
     from hvdkit.publish.own_environment import outgrown_by
     from hvdkit.results.store import Results
     from hvdkit.results.verdict import build_verdict

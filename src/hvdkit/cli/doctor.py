@@ -30,8 +30,8 @@ def doctor(
       hvdkit doctor --python ~/envs/train --launcher 'srun --mpi=pmix --nodes=2'
     """
     from hvdkit.cli.findings import report
-    from hvdkit.diagnose.doctor.build_files import missing_build
     from hvdkit.diagnose.doctor.examine import examine
+    from hvdkit.diagnose.doctor.packages import missing_build
     from hvdkit.diagnose.doctor.summary import summarise
     from hvdkit.site.values import absolute
 

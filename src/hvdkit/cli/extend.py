@@ -54,7 +54,7 @@ def extend(
 
     from hvdkit.install.extend.extend import extend
     from hvdkit.install.extend.folder import check_folder
-    from hvdkit.install.extend.kernel import register_kernel
+    from hvdkit.install.extend.layout import register_kernel
     from hvdkit.install.sources import Sources
     from hvdkit.jobs.demand import who_may_use
     from hvdkit.journal import Journal

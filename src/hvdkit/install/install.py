@@ -3,45 +3,46 @@
 import contextlib
 import importlib.metadata
 import logging
+import os
 import shlex
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
 
 from hvdkit.errors import InputError
 from hvdkit.install.audit import activated_env, audit
-from hvdkit.install.bytecode import write_bytecode
 from hvdkit.install.environment import conda_packages, mpi_wheels
 from hvdkit.install.folders import check_folders, hierarchy_folder, scratch_folder
 from hvdkit.install.like import warn_of_differences
 from hvdkit.install.pins import Pins
-from hvdkit.install.prepare import prepare
+from hvdkit.install.prepare import Prepared, prepare
+from hvdkit.install.pypi import install_wheels
 from hvdkit.install.request import Request
 from hvdkit.install.routes import route_named
 from hvdkit.install.routes.route import Route, compile_jobs
 from hvdkit.install.sources import Sources
-from hvdkit.install.tool_copy import publish_tool
+from hvdkit.install.tool_copy import publish_tool, published_site
 from hvdkit.install.urls import installed_urls
-from hvdkit.install.wheel import installed_for_audit
 from hvdkit.jobs.launch import launch_alone
 from hvdkit.journal import Journal
+from hvdkit.plan.plan import Plan
 from hvdkit.plan.recipe import patches, recipe, source_digest
 from hvdkit.plan.resolve import Resolved, resolve
 from hvdkit.plan.target import Places
 from hvdkit.probe.interpreter import probe_interpreter
 from hvdkit.probe.virtual_environment import build_of
+from hvdkit.process import Words, capture
 from hvdkit.publish.benchmarks import supply_benchmarks
-from hvdkit.publish.integrity import damage
+from hvdkit.publish.build_folders import damage
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.own_environment import copy_into_environment, outgrown_by
 from hvdkit.publish.prefix import Prefix
-from hvdkit.publish.published_site import published_site
 from hvdkit.publish.render import write_entry_points
 from hvdkit.publish.sbom.write import write_sbom
 from hvdkit.record import digest
-from hvdkit.settings import applied
+from hvdkit.settings import Setting, applied, prepend
 
 log = logging.getLogger(__name__)
 
@@ -196,3 +197,40 @@ def _build(
     )
     write_sbom(manifest, python, places)
     return manifest
+
+
+@contextlib.contextmanager
+def installed_for_audit(wheel: Path | None, prepared: Prepared) -> Iterator[list[Setting]]:
+    """Yields what the audit needs, beyond the module's settings, to find this Horovod."""
+    environment, python = prepared.plan.environment, prepared.python
+
+    def install(packages: list[str], *options: str | Path) -> None:
+        if packages:
+            sources = replace(prepared.sources, refresh=False)
+            install_wheels(packages, python.path, sources, prepared.journal, "--no-deps", *options)
+
+    missing = [name for name in recipe().requirements if name not in python.distributions]
+    if wheel is None:
+        yield []
+    elif environment.copied_to:
+        # A user's environment is touched only after the audit has passed, so a failure has nothing to undo.
+        staged = prepared.target.places.scratch / "staged"
+        install([str(wheel)], "--target", environment.site_packages)
+        install(missing, "--target", staged)
+        yield [prepend("PYTHONPATH", staged, "")]
+        install(missing)
+    else:
+        install([*missing, str(wheel)], *([f"--target={environment.site_packages}"] if environment.shared else []))
+        yield []
+
+
+def write_bytecode(plan: Plan, prepared: Prepared, jobs: int) -> None:
+    """For all of a stack; but in a Python that hvdkit didn't make, only for Horovod."""
+    if os.environ.get("HVDKIT_BYTECODE") == "off":
+        return
+    environment, python = plan.environment, prepared.python
+    folder = environment.site_packages if environment.users_own else python.site_packages.parent
+    prepared.journal.step("Writing Python's bytecode")
+    words: Words = [python.path, "-I", "-W", "ignore", "-m", "compileall", "-qq", "-j", str(jobs), folder]
+    # The exit code says nothing: packages ship templates and test files that are not valid Python.
+    capture(words, prepared.target.env, timeout=3600)

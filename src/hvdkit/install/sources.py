@@ -1,26 +1,38 @@
 """Where packages come from: the public registries, the site's mirrors, or a folder made by `hvdkit download`."""
 
 import ast
+import hashlib
+import logging
 import os
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import certifi
+
 from hvdkit.errors import InputError
-from hvdkit.install.certificates import ca_bundle
+from hvdkit.files import write_atomically
 from hvdkit.install.condarc import Condarc, read_condarc
 from hvdkit.process import capture
 from hvdkit.site.model import Mirrors
 from hvdkit.site.shell import clean_env
+
+log = logging.getLogger(__name__)
 
 _PROXY_VARIABLE = re.compile(r"(?i)(https?|all)_proxy")
 _PASSED_ON = re.compile(
     r"(?i)(https?|all|no)_proxy|NETRC|SSH_AUTH_SOCK|GIT_(SSH\w*|SSL_\w+)|UV_(HTTP_\w+|NATIVE_TLS|SYSTEM_CERTS|LINK_MODE)"
 )
 _SCHEMES = ("http", "https")
+
+_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+# Debian's, Red Hat's and SUSE's
+_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----")
 
 
 @dataclass(frozen=True)
@@ -138,3 +150,26 @@ def _proxy_variables(proxies: dict[str, str]) -> dict[str, str]:
     if any(value and _PROXY_VARIABLE.fullmatch(name) for name, value in os.environ.items()):
         return {}
     return {f"{scheme}_proxy": proxy for scheme, proxy in proxies.items()}
+
+
+def ca_bundle(configured: Mapping[str, str | None], cache: Path) -> Path:
+    """The public authorities, the system's, the environment's, and those at the paths that these settings give."""
+    found = [pem for path in (certifi.where(), *_SYSTEM_BUNDLES) for pem in _certificates(Path(path))]
+    for setting, paths in {**{name: os.environ.get(name) for name in _VARIABLES}, **configured}.items():
+        own = [
+            pem for path in (paths or "").split(":") if path for pem in _certificates(Path(os.path.expanduser(path)))
+        ]
+        if paths and not own:
+            log.warning(f"Ignoring {setting}: there is no readable PEM certificate at {paths}.")
+        found += own
+    text = "\n".join(dict.fromkeys(found)) + "\n"
+    bundle = cache / "certificates" / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.pem"
+    bundle.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(bundle, text)
+    return bundle
+
+
+def _certificates(path: Path) -> list[str]:
+    files = sorted(path.glob("*")) if os.path.isdir(path) else [path]
+    readable = [file for file in files if os.path.isfile(file) and os.access(file, os.R_OK)]
+    return [pem for file in readable for pem in _CERTIFICATE.findall(file.read_text(encoding="ascii", errors="ignore"))]

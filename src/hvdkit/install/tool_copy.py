@@ -6,9 +6,12 @@ tool/bin/hvdkit    the only program that modules put on PATH
 tool/<digest>/     a virtual environment with the copy
 """
 
+import contextlib
 import importlib.metadata
 import logging
 import os
+import re
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -148,3 +151,13 @@ def _packaged_python(root: Path, sources: Sources, journal: Journal) -> Path:
 
     conda.install(conda.solve([f"python={_VERSION}"], [], sources, journal), root, sources, journal)
     return root / "bin/python"
+
+
+def published_site(prefix: Path, of_the_first_install: Path | None) -> Path | None:
+    """The prefix's own `site.toml`, else the one that the modules' hvdkit has named since the first install."""
+    if (prefix / "site.toml").exists():
+        return prefix / "site.toml"
+    with contextlib.suppress(FileNotFoundError):
+        named = re.search(r"(?ms)^site=(.*?)\n\[", (prefix / TOOL_PROGRAMS / "hvdkit").read_text("utf-8"))
+        return Path(shlex.split(named[1])[0]) if named else None
+    return of_the_first_install

@@ -4,19 +4,24 @@ A launch line is a list of words in which {nodes}, {ranks}, {ranks_per_node} and
 because one job of the checks launches at several sizes. A `$VARIABLE` in a word is expanded in the job.
 """
 
+import logging
 import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from hvdkit.errors import InputError
 from hvdkit.publish import quoting
 from hvdkit.record import Record
+from hvdkit.settings import Setting, default
 from hvdkit.site.model import Overrides
 from hvdkit.site.mpi import Mpi
 from hvdkit.site.schedulers.find import schedulers
 from hvdkit.site.schedulers.scheduler import Scheduler
 from hvdkit.site.schedulers.table import SchedulerLauncher
 from hvdkit.site.shell import SYSTEM_PATH
+
+log = logging.getLogger(__name__)
 
 _SIZE = re.compile(r"\{(nodes|ranks|ranks_per_node|cores_per_rank)\}")
 _VARIABLE = re.compile(r"(\$(?:[A-Za-z_]\w*|\{[A-Za-z_]\w*\}))", re.ASCII)
@@ -126,3 +131,33 @@ def _own_launcher(mpi: Mpi, words: list[str]) -> list[str]:
     options += mpi.row.launch.as_root if os.geteuid() == 0 else []
     options += mpi.row.launch.in_system_folder if str(own.parent) in SYSTEM_PATH.split(":") else []
     return [str(own) if own.exists() else program, *options]
+
+
+def choose_pmi(mpi: Mpi, site: Overrides, offered: list[str] | None) -> str | None:
+    """None if Slurm has none that this MPI speaks, so that the MPI's own launcher must start the ranks."""
+    launch = mpi.row.launch
+    if site.pmi and offered is not None and site.pmi not in offered:
+        log.warning(f"The site file's `pmi` is {site.pmi}, but `srun --mpi=list` shows only {', '.join(offered)}.")
+    if offered is None or site.pmi or site.launcher or any(word.startswith("--mpi") for word in site.launcher_options):
+        return site.pmi or launch.pmi
+    spoken = [launch.pmi, *launch.other_pmis]
+    for name in spoken:
+        if name in offered:
+            return name
+        if versions := [each for each in offered if each.startswith(f"{name}_v")]:
+            return max(versions)
+    mismatch = f"{mpi.title} needs {' or '.join(spoken)}, but `srun --mpi=list` shows only {', '.join(offered)}"
+    own_launcher = mpi.wrapper.parent / launch.across_nodes[0]
+    if mpi.why_no_launcher or not own_launcher.exists() or own_launcher.resolve().name == "srun":
+        raise InputError(
+            f"{mismatch}, and the MPI has no launcher of its own. Set `pmi` or `launcher` in the site file."
+        )
+    log.info(f"{mismatch}, so jobs use {own_launcher}.")
+    return None
+
+
+def pmi_settings(mpi: Mpi, pmi: str | None, pmi2_library: Path | None) -> list[Setting]:
+    variable = mpi.row.launch.pmi2_library
+    if variable and pmi == "pmi2" and pmi2_library:
+        return [default(variable, pmi2_library, "without it, older releases of the MPI run each rank alone under srun")]
+    return []

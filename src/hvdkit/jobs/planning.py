@@ -1,19 +1,22 @@
 """Works out the job for a build on each partition of the site."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from hvdkit.jobs.directives import site_directives
-from hvdkit.jobs.fabric import fabric_needs
 from hvdkit.jobs.job import Job, Layout
-from hvdkit.jobs.launch import launch_line, placement_for
-from hvdkit.jobs.pmi import choose_pmi, pmi_settings
+from hvdkit.jobs.launch import choose_pmi, launch_line, placement_for, pmi_settings
+from hvdkit.jobs.option_words import Option
 from hvdkit.jobs.request import SITE_DEFAULTS, JobRequest
 from hvdkit.jobs.requested_options import with_request
 from hvdkit.jobs.saved_tuning import Tuning
 from hvdkit.jobs.scheduler_limits import surveyed_queue, within_scheduler_limits
 from hvdkit.jobs.script import PROFILE_VARIABLE
 from hvdkit.jobs.variables import job_variables, speed_settings
+from hvdkit.plan.plan import Plan
 from hvdkit.publish.manifest import Manifest
+from hvdkit.settings import Setting
+from hvdkit.site.fabrics import fabric_named
 from hvdkit.site.model import Overrides, Partition, Site
 from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.schedulers.scheduler import Scheduler
@@ -22,6 +25,9 @@ from hvdkit.site.schedulers.table import LOCAL
 from hvdkit.site.values import bytes_per_second
 
 UNKNOWN = Availability()  # as for a job script that is written away from its cluster
+
+# One job of the checks launches at several sizes, so each launch decides for itself.
+_OFF_THE_FABRIC_ON_ONE_NODE = ["sh", "-c", '[ "$0" != 1 ] || export NCCL_NET=Socket; exec "$@"', "{nodes}"]
 
 
 def plan_jobs(
@@ -118,3 +124,23 @@ def _layout(partition: Partition, scheduler: Scheduler) -> Layout:
     ranks = partition.ranks_per_node or partition.gpus_per_node or (2 if scheduler.is_local else 1)
     cores = partition.cores_per_node and max(1, partition.cores_per_node // ranks)
     return Layout(ranks_per_node=ranks, cores_per_rank=cores, gpus_per_node=partition.gpus_per_node)
+
+
+@dataclass(frozen=True)
+class FabricNeeds:
+    options: list[Option]
+    settings: list[Setting]
+    before_the_program: list[str]
+
+
+def fabric_needs(plan: Plan, partition: Partition, scheduler: Scheduler, available: Availability) -> FabricNeeds:
+    fabric = fabric_named(partition.network) if plan.nccl_plugin else None
+    flag = scheduler.submit.network if scheduler.submit else None
+    wanted = [available.one_node_option, fabric.option if fabric else None]
+    # NCCL sends nothing over the network within a node, but its plug-in fails where it can't open one.
+    must_stay_off = plan.nccl_plugin and available.one_node_is_cut_off
+    return FabricNeeds(
+        options=[[f"{flag}={value}"] for value in wanted if flag and value],
+        settings=fabric.settings(has_option=bool(flag)) if fabric else [],
+        before_the_program=_OFF_THE_FABRIC_ON_ONE_NODE if must_stay_off else [],
+    )

@@ -13,7 +13,6 @@ from hvdkit.jobs.directives import script_header
 from hvdkit.jobs.job import Job
 from hvdkit.jobs.launch import as_shell_line, with_sizes
 from hvdkit.jobs.rank_command import rank_command
-from hvdkit.jobs.rank_variables import AS_RANK, rank_variable_commands
 from hvdkit.jobs.request import INDEX
 from hvdkit.jobs.scheduler_limits import warn_if_too_large
 from hvdkit.jobs.staging import staged_program, staging_commands
@@ -21,7 +20,9 @@ from hvdkit.publish import quoting
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.prefix import Prefix
 from hvdkit.publish.render import render
+from hvdkit.resources import load_from_recipes
 from hvdkit.site.modules import module_command
+from hvdkit.site.schedulers.find import schedulers
 from hvdkit.site.schedulers.job_record import PROFILE_FOLDER_PREFIX
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,10 @@ _SCRIPT_CHARACTERS_READ = 1 << 20
 PROFILE_VARIABLE = "HOROVOD_PROFILE"
 _MAX_REQUEUES = 20  # a program that never saves its work would otherwise run for ever
 _SECONDS_TO_REQUEUE = 10
+
+AS_RANK = '"${as_rank[@]}"'  # stands between the launcher and the command
+
+_TEMPLATE = Path(__file__).parent / "templates" / "job-ranks.sh.j2"
 
 
 def setup_commands(
@@ -175,4 +180,24 @@ def watched_launch(launch: str, job: Job, time_limit_seconds: int) -> str:
         seconds_to_save=max(request.signal_seconds - _SECONDS_TO_REQUEUE, request.signal_seconds // 2, 1),
         requeue=request.requeue and row.time_limit.again.replace("{next_output}", next_output).strip(),
         max_requeues=_MAX_REQUEUES,
+    ).strip()
+
+
+def rank_variable_commands(job: Job, nodes: int, accelerate: list[str], local_rank_at: int) -> str:
+    """`accelerate` is `accelerate launch` with its options, as words of the script, or nothing."""
+    shared = load_from_recipes("horovod/added/horovod/runner/util/torch_variables")
+    by_program = {each.launcher.words[0]: each.launcher for each in schedulers() if each.launcher}
+    of_scheduler = by_program.get(os.path.basename(job.launcher[0]))
+    # A launcher that isn't the scheduler's may still be a site's wrapper around that.
+    launcher = of_scheduler or job.scheduler.launcher
+    names = [*([] if of_scheduler else shared.MPI), *([launcher.rank_variables] if launcher else [])]
+    first_host = (job.scheduler.launcher and job.scheduler.launcher.first_host) or "uname -n"
+    return render(
+        _TEMPLATE,
+        port_keeper=shared.PORT_KEEPER,
+        address=f'"$({first_host})"' if nodes > 1 else "127.0.0.1",
+        ranks=job.sizes(nodes)["ranks"],
+        commands=shared.rank_commands(names, job.layout.ranks_per_node, is_task=bool(of_scheduler)),
+        accelerate=" ".join(accelerate),
+        local_rank_at=local_rank_at,
     ).strip()

@@ -1,13 +1,11 @@
 """Everything that a build will do, as a pure function of the site and the environment."""
 
-from hvdkit.plan.build_env import build_settings
 from hvdkit.plan.compatibility import check_compatibility
 from hvdkit.plan.environment import Environment
 from hvdkit.plan.nccl_network import NcclPlugin
 from hvdkit.plan.recipe import horovod_variables, recipe
-from hvdkit.plan.run_env import run_settings
-from hvdkit.plan.stack_variables import warnings_for_ignored
 from hvdkit.plan.target import Target
+from hvdkit.plan.variables import build_settings, run_settings, warnings_for_ignored
 from hvdkit.probe.toolchain import Compiler, Cuda, Nccl
 from hvdkit.record import Record
 from hvdkit.settings import Setting

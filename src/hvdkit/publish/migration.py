@@ -16,8 +16,8 @@ import shutil
 from pathlib import Path
 
 from hvdkit.files import make_folder, open_to_all, write_atomically
-from hvdkit.plan.run_env import settings_for_packages
 from hvdkit.plan.target import Places
+from hvdkit.plan.variables import settings_for_packages
 from hvdkit.probe.checksums import checksums_of, describe_damage, read_checksums, write_checksums
 from hvdkit.publish.build_folders import BuildFolders
 from hvdkit.publish.lifecycle import Lifecycle, now

@@ -8,7 +8,7 @@ from hvdkit.jobs.launch import as_shell_line
 from hvdkit.jobs.script import setup_commands
 from hvdkit.jobs.selected_build import SelectedBuild
 from hvdkit.record import digest
-from hvdkit.verify.submitted_jobs import SubmittedJobs
+from hvdkit.verify.reframe_process import SubmittedJobs
 
 _ENGINES = {"pyspark": "spark", "ray": "ray"}  # a package, and the feature that turns its checks on
 _NOT_A_USE = "export HVDKIT_USAGE=off"  # or a nightly run would make every build look used

@@ -20,9 +20,8 @@ from hvdkit.site.values import node_counts
 from hvdkit.verify.cases import Case
 from hvdkit.verify.check_variables import as_reframe_reads_them
 from hvdkit.verify.config import partition_id, reframe_config
-from hvdkit.verify.reframe_process import run_to_its_end
+from hvdkit.verify.reframe_process import SubmittedJobs, run_to_its_end
 from hvdkit.verify.reframe_records import keep_report, recording_options
-from hvdkit.verify.submitted_jobs import SubmittedJobs
 
 
 def run_reframe(

@@ -26,8 +26,7 @@ from reframe.frontend.loader import RegressionCheckLoader
 
 from hvdkit.resources import CHECKS
 from hvdkit.site.schedulers.find import scheduler_named
-from hvdkit.verify.reframe_process import Event, announce
-from hvdkit.verify.submitted_jobs import SubmittedJobs
+from hvdkit.verify.reframe_process import Event, SubmittedJobs, announce
 
 _SECONDS_BETWEEN_TRIES = 5
 # Of the variables that every ReFrame test has, only these can change without spoiling what a check proves.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hvdkit.jobs.job import Job
 from hvdkit.journal import redact
-from hvdkit.publish.integrity import damage, how_to_replace
+from hvdkit.publish.build_folders import damage, how_to_replace
 from hvdkit.results.check_names import KINDS, asked_for_in_vain, with_requirements
 from hvdkit.results.history import against_history
 from hvdkit.results.nodes import NodeStatus, folded, suspects_among
@@ -19,8 +19,7 @@ from hvdkit.results.verdict import record
 from hvdkit.site.values import squashed
 from hvdkit.verify.cases import Case, nodes_of
 from hvdkit.verify.check_runner import CheckRunner
-from hvdkit.verify.module_or_node import with_nodes_judged
-from hvdkit.verify.node_acceptance import required_in_vain
+from hvdkit.verify.module_or_node import required_in_vain, with_nodes_judged
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hvdkit.diagnose.doctor import extensions, gpu, launch_settings, libraries, mpi, nccl, packages
-from hvdkit.diagnose.doctor.build_files import changed_files, hidden_build_packages
 from hvdkit.diagnose.doctor.crash import crash_findings
 from hvdkit.diagnose.doctor.installed import PACKAGES, InstalledHorovod
+from hvdkit.diagnose.doctor.packages import changed_files, hidden_build_packages
 from hvdkit.diagnose.doctor.ranks import LauncherCommand, rank_faults
 from hvdkit.diagnose.doctor.shell import shell_for
 from hvdkit.diagnose.finding import Finding, has_fault, worst_first

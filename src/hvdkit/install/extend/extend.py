@@ -6,7 +6,6 @@ from pathlib import Path
 
 from hvdkit.errors import HvdkitError
 from hvdkit.files import write_atomically
-from hvdkit.install.extend.constraints import constraints_for, never_downloaded, no_version_of
 from hvdkit.install.extend.folder import changing, clear
 from hvdkit.install.extend.layout import adopt_programs, create_environment, hold_pip_to
 from hvdkit.install.extend.matching import (
@@ -15,7 +14,7 @@ from hvdkit.install.extend.matching import (
     check_that_they_match,
     has_condas_pytorch,
 )
-from hvdkit.install.extend.pip import DoesNotFit, Pip, own_packages
+from hvdkit.install.extend.pip import DoesNotFit, Pip, constraints_for, never_downloaded, no_version_of, own_packages
 from hvdkit.install.sources import Sources
 from hvdkit.journal import Journal, redact
 from hvdkit.plan.recipe import TITLES

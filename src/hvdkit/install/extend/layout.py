@@ -1,9 +1,12 @@
-"""The files that make a folder a virtual environment on top of a build."""
+"""The files that make a folder a virtual environment on top of a build, and a kernel of Jupyter."""
 
+import json
 import os
 import re
 import shlex
 from pathlib import Path
+
+import platformdirs
 
 from hvdkit.files import write_atomically
 from hvdkit.journal import Journal
@@ -12,6 +15,7 @@ from hvdkit.probe.virtual_environment import PINS_NAME, is_python_script
 from hvdkit.process import Environ
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.render import render
+from hvdkit.record import digest
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
@@ -63,3 +67,19 @@ def hold_pip_to(constraints: list[str], never_downloaded: list[str], folder: Pat
     settings = {"constraint": (folder / PINS_NAME).as_uri(), "no-binary": ",".join(never_downloaded), "user": "no"}
     lines = [f"{name} = {value}" for name, value in settings.items()]
     write_atomically(folder / "pip.conf", "\n".join(["[install]", *lines, ""]))
+
+
+def register_kernel(folder: Path) -> Path:
+    """ipykernel's own installer would start the Python without the build's variables."""
+    jupyter = Path(os.environ.get("JUPYTER_DATA_DIR") or platformdirs.user_data_path("jupyter"))
+    # The digest keeps two environments with the same name apart, and both from the user's other kernels.
+    kernel = jupyter / "kernels" / f"{re.sub(r'[^a-z0-9._-]', '-', folder.name.lower())}-{digest(folder)[:6]}"
+    start = '. "$0" && exec python -m ipykernel_launcher -f "$1"'
+    description = {
+        "argv": ["bash", "-c", start, str(folder / "bin/activate"), "{connection_file}"],
+        "display_name": f"{folder.name} (Horovod)",
+        "language": "python",
+    }
+    kernel.mkdir(parents=True, exist_ok=True)
+    write_atomically(kernel / "kernel.json", json.dumps(description, indent=1) + "\n")
+    return kernel

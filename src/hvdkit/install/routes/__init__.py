@@ -1,7 +1,7 @@
-"""Who compiles Horovod. Each route is a folder here, with a class that follows `route.Route`."""
+"""Who compiles Horovod. Each route is a file or a folder here, with a class that follows `route.Route`."""
 
 from hvdkit.errors import InputError
-from hvdkit.install.routes.direct.route import DirectRoute
+from hvdkit.install.routes.direct import DirectRoute
 from hvdkit.install.routes.easybuild.route import EasyBuildRoute
 from hvdkit.install.routes.route import Route
 from hvdkit.install.routes.spack.route import SpackRoute

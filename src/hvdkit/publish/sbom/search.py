@@ -13,8 +13,7 @@ from packaging.utils import canonicalize_name
 from hvdkit.errors import InputError
 from hvdkit.publish.build_folders import Build
 from hvdkit.publish.manifest import Manifest
-from hvdkit.publish.sbom.libraries import bundled_parts, library_in_the_plan
-from hvdkit.publish.sbom.part import SBOM_FILE, Kind, Part
+from hvdkit.publish.sbom.part import SBOM_FILE, Kind, Part, bundled_parts, library_in_the_plan
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,8 @@ from hvdkit.files import write_atomically
 from hvdkit.plan.target import Places
 from hvdkit.probe.interpreter import Interpreter
 from hvdkit.publish.manifest import Manifest
-from hvdkit.publish.sbom.libraries import bundled_parts, library_parts
 from hvdkit.publish.sbom.packages import conda_parts, python_parts
-from hvdkit.publish.sbom.part import SBOM_FILE, Part
+from hvdkit.publish.sbom.part import SBOM_FILE, Part, bundled_parts, library_parts
 
 
 def write_sbom(manifest: Manifest, python: Interpreter, places: Places) -> None:

@@ -28,9 +28,8 @@ from hvdkit.site.schedulers.job_record import (
     without_filters,
 )
 from hvdkit.site.schedulers.scheduler import CommandFor, Scheduler
-from hvdkit.site.schedulers.slurm_job import slurm_jobs
+from hvdkit.site.schedulers.slurm_job import slurm_jobs, slurm_request
 from hvdkit.site.schedulers.slurm_partitions import survey_slurm
-from hvdkit.site.schedulers.slurm_request import slurm_request
 from hvdkit.site.schedulers.survey import Availability, NodeState, Survey
 
 _LIBRARY_FOLDERS = ("lib64", "lib", "lib/*-linux-gnu", "lib64/slurm*", "lib/slurm*")

@@ -3,10 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from hvdkit.plan.build_env import build_settings
 from hvdkit.plan.environment import Environment
-from hvdkit.plan.run_env import run_settings
 from hvdkit.plan.target import Places, Target, cpu_flags
+from hvdkit.plan.variables import build_settings, run_settings
 from hvdkit.probe.toolchain import Compiler, Cuda, Nccl
 from hvdkit.settings import applied
 from hvdkit.site.families import families

@@ -1,24 +1,33 @@
-"""Writes an easyconfig, and beside it the patches and the check that it names."""
+"""Writes an easyconfig, and beside it the patches and the check that it names; and finds the user's own `eb`."""
 
 import hashlib
 import io
+import os
+import re
 import shlex
+import shutil
 import tarfile
 import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hvdkit.errors import InputError
 from hvdkit.plan.recipe import added_files, horovod_variables, patches, recipe
+from hvdkit.process import capture
 from hvdkit.publish.render import render
 from hvdkit.resources import RECIPES
 from hvdkit.settings import Setting
+from hvdkit.site.modules import fresh_shell
 
 NAME = "Horovod"
 TEMPLATES = Path(__file__).parent / "templates"
 CHECK = RECIPES / "check_extension.py"
 
 _PIECE_WIDTH = 100  # with indentation, quotes and escapes, within the 120 columns of EasyBuild's style
+
+# Its configuration, and what lets it find its own Python and files.
+_NEEDED_BY_EB = re.compile(r"EASYBUILD_\w+|EB_\w+|XDG_CONFIG_\w+|PATH|PYTHONPATH")
 
 
 @dataclass(frozen=True)
@@ -115,3 +124,24 @@ def _literal(text: str) -> str:
         text, _PIECE_WIDTH, expand_tabs=False, replace_whitespace=False, drop_whitespace=False, break_on_hyphens=False
     )
     return "\n    ".join(map(repr, pieces or [""]))
+
+
+def find_eb() -> Path:
+    found = shutil.which("eb")
+    if found is None:
+        raise InputError("There is no `eb` on PATH. Load EasyBuild's module, or run `pip install easybuild`.")
+    return Path(found).absolute()
+
+
+def eb_env() -> dict[str, str]:
+    """No module is loaded in it, and none of the user's compiler flags are set."""
+    return fresh_shell() | {name: value for name, value in os.environ.items() if _NEEDED_BY_EB.fullmatch(name)}
+
+
+def easybuild_version() -> str:
+    done = capture([find_eb(), "--version"], eb_env())
+    version = re.search(r"This is EasyBuild ((\d+)\.\S+)", done.stdout)
+    if not version or int(version[2]) < 5:
+        said = (done.stdout + done.stderr).strip()
+        raise InputError(f"The easyconfig needs EasyBuild 5.0 or later, but `{find_eb()} --version` says: {said}")
+    return version[1]

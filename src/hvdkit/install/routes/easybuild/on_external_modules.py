@@ -11,9 +11,9 @@ from hvdkit.install.routes.easybuild.easyconfig import NAME, TEMPLATES, Easyconf
 from hvdkit.install.routes.outside import install_extras
 from hvdkit.install.source import fetch_archive
 from hvdkit.jobs.launch import launch_alone
-from hvdkit.plan.build_env import build_settings
 from hvdkit.plan.plan import Plan
 from hvdkit.plan.recipe import recipe
+from hvdkit.plan.variables import build_settings
 from hvdkit.publish.render import render, summary
 from hvdkit.settings import Setting, merged, prepend
 from hvdkit.site.shell import SYSTEM_PATH

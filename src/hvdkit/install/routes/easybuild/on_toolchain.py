@@ -7,8 +7,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from hvdkit.errors import InputError
-from hvdkit.install.routes.easybuild.easyconfig import Easyconfig
-from hvdkit.install.routes.easybuild.eb import easybuild_version, eb_env, find_eb
+from hvdkit.install.routes.easybuild.easyconfig import Easyconfig, easybuild_version, eb_env, find_eb
 from hvdkit.plan.recipe import TITLES, as_settings, horovod_variables, older, recipe
 from hvdkit.process import capture
 from hvdkit.record import Record

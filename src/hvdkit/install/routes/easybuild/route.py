@@ -6,13 +6,19 @@ from hvdkit.errors import InputError, StepError
 from hvdkit.install.folders import scratch_folder
 from hvdkit.install.prepare import Prepared
 from hvdkit.install.request import Request
-from hvdkit.install.routes.easybuild.easyconfig import NAME, TEMPLATES, Written, write_easyconfig
-from hvdkit.install.routes.easybuild.eb import easybuild_version, eb_env, find_eb
+from hvdkit.install.routes.easybuild.easyconfig import (
+    NAME,
+    TEMPLATES,
+    Written,
+    easybuild_version,
+    eb_env,
+    find_eb,
+    write_easyconfig,
+)
 from hvdkit.install.routes.easybuild.on_external_modules import check_plan, write_with_external_modules
 from hvdkit.install.routes.easybuild.on_toolchain import easyconfig_on
-from hvdkit.install.routes.outside import horovod_under, with_horovod_at
+from hvdkit.install.routes.outside import horovod_under, new_folder, prepared_folder, with_horovod_at
 from hvdkit.install.routes.route import Compiled, compile_jobs
-from hvdkit.install.routes.standalone import new_folder, prepared_folder
 from hvdkit.plan.plan import Plan
 from hvdkit.publish.manifest import EasyBuildInstallation
 from hvdkit.record import digest

@@ -14,8 +14,8 @@ from hvdkit.install.routes.spack.externals import External
 from hvdkit.install.source import fetch_archive
 from hvdkit.plan.plan import Plan
 from hvdkit.plan.recipe import SPACK_REPOSITORY, recipe
-from hvdkit.plan.run_env import settings_for_the_mpi
 from hvdkit.plan.target import Target
+from hvdkit.plan.variables import settings_for_the_mpi
 from hvdkit.probe.interpreter import Interpreter
 from hvdkit.resources import RECIPES
 from hvdkit.settings import Setting

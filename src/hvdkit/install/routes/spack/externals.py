@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from hvdkit.errors import InputError
-from hvdkit.plan.build_env import overriding_settings
 from hvdkit.plan.plan import Plan
 from hvdkit.plan.target import Target
+from hvdkit.plan.variables import overriding_settings
 from hvdkit.probe.interpreter import FRAMEWORKS, Distribution, Interpreter
 from hvdkit.record import Record
 from hvdkit.settings import Setting, applied, prepend

@@ -9,11 +9,10 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.install.prepare import Prepared
 from hvdkit.install.request import Request
-from hvdkit.install.routes.outside import horovod_under, with_horovod_at
+from hvdkit.install.routes.outside import horovod_under, prepared_folder, with_horovod_at
 from hvdkit.install.routes.route import Compiled, compile_jobs
 from hvdkit.install.routes.spack.environment import write_environment
 from hvdkit.install.routes.spack.externals import checked_path
-from hvdkit.install.routes.standalone import prepared_folder
 from hvdkit.plan.plan import Plan
 from hvdkit.plan.recipe import SPACK_REPOSITORY
 from hvdkit.process import capture

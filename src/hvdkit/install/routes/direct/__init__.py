@@ -1,1 +1,0 @@
-"""The usual route: hvdkit compiles Horovod into a wheel."""
