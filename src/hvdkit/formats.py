@@ -1,12 +1,15 @@
 """The version of each file format that hvdkit stores, and how a file of an earlier version is brought up to date."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hvdkit.errors import InputError
+from hvdkit.record import Record
 
+Stored = TypeVar("Stored", bound=Record)
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
 
@@ -18,6 +21,10 @@ class NewerFormatError(InputError):
 class StoredFormat:
     version: int
     migrations: Mapping[int, Migration] = field(default_factory=dict)  # each turns that version into the next
+
+    def read(self, model: type[Stored], path: Path) -> Stored:
+        """From a JSON file of any version."""
+        return model.model_validate(self.up_to_date(json.loads(path.read_bytes()), path))
 
     def up_to_date(self, content: Any, path: Path) -> Any:
         """A file's content in today's version. Content with no usable version is left for its model to refuse."""

@@ -3,6 +3,9 @@
 import importlib.util
 from pathlib import Path
 from types import ModuleType
+from typing import Any
+
+import yaml
 
 PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE if (PACKAGE / "recipes").is_dir() else PACKAGE.parents[1]
@@ -19,3 +22,8 @@ def load_from_recipes(name: str) -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def read_table(path: Path) -> Any:
+    """One of hvdkit's own YAML files."""
+    return yaml.load(path.read_bytes(), yaml.CSafeLoader)

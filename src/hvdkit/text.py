@@ -1,4 +1,4 @@
-"""Shortens text that is quoted in a message."""
+"""Shortens versions, and text that is quoted in a message."""
 
 import re
 
@@ -18,3 +18,8 @@ def whole_words(text: str, start: int, end: int) -> str:
 def _length_of_first_word(text: str) -> int:
     word = _REST_OF_WORD.match(text)
     return word.end() if word else 0
+
+
+def minor_release(version: str) -> str:
+    """2.18 for 2.18.1."""
+    return ".".join(version.split(".")[:2])

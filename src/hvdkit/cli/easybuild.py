@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -61,7 +62,6 @@ def easybuild(
 
 
 def _announce(written: "Written", json: bool) -> dict[str, object]:
-    import os
     import shlex
 
     module = written.easyconfig.module

@@ -20,6 +20,7 @@ CacheDir = Annotated[Path | None, Option(metavar="DIR", help="Downloads and buil
 BuildDir = Annotated[Path | None, Option(metavar="DIR", help="Scratch space for compiling. Also $HVDKIT_BUILD_DIR.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Partition = Annotated[str | None, Option(metavar="NAME", help="Only this partition of the site file.")]
+Local = Annotated[bool, Option("--local", help="Run on this host, although the site has a scheduler.")]
 OnePartition = Annotated[str | None, Option(metavar="NAME", help="Where it runs. Default: the first that suits it.")]
 
 _Value = TypeVar("_Value")

@@ -33,22 +33,16 @@ def spack(
       hvdkit spack tensorflow-cuda12 --site site.toml --mpi intelmpi -o /sw/horovod-spack
       hvdkit spack --python /sw/envs/pytorch
     """
-
-    wanted = requests(build, like, site, prefix, cache_dir)
-
-    def write(request: "Request") -> dict[str, object]:
-        return _write(request, folder_for(request, wanted, output), json)
-
-    for_each_mpi(wanted, write, json, "environments", build.mpi)
-
-
-def _write(request: "Request", output: Path | None, json: bool) -> dict[str, object]:
     from hvdkit.install.routes.spack.route import write_folder
     from hvdkit.publish.render import summary
 
-    plan, folder = write_folder(request, output)
-    if not json:
-        show(f"\nWrote {folder / 'spack.yaml'}: {summary(plan)}.\nNext:")
-        for command in (f"spack -e {folder} install", f"module use {folder}/modules", f"module load {plan.module}"):
-            show(f"  {command}")
-    return {"environment": folder, "module": plan.module, "modulepath": folder / "modules"}
+    def write(request: "Request") -> dict[str, object]:
+        plan, folder = write_folder(request, folder_for(request, wanted, output))
+        if not json:
+            show(f"\nWrote {folder / 'spack.yaml'}: {summary(plan)}.\nNext:")
+            for command in (f"spack -e {folder} install", f"module use {folder}/modules", f"module load {plan.module}"):
+                show(f"  {command}")
+        return {"environment": folder, "module": plan.module, "modulepath": folder / "modules"}
+
+    wanted = requests(build, like, site, prefix, cache_dir)
+    for_each_mpi(wanted, write, json, "environments", build.mpi)

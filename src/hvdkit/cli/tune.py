@@ -22,7 +22,7 @@ def tune(
         int | None, Option(min=1, metavar="N", help="Nodes to use. Default: 2 with a scheduler, else 1.")
     ] = None,
     partition: options.OnePartition = None,
-    local: Annotated[bool, Option("--local", help="Run on this host, although the site has a scheduler.")] = False,
+    local: options.Local = False,
     framework: Annotated[
         str | None, Option(metavar="NAME", help="tensorflow or pytorch. Default: the module's first.")
     ] = None,

@@ -26,7 +26,7 @@ def verify(
     ] = None,
     nodes: Annotated[str | None, Option(metavar="1,2,4", help="Measure scaling over these node counts.")] = None,
     partition: options.Partition = None,
-    local: Annotated[bool, Option("--local", help="Run on this host, although the site has a scheduler.")] = False,
+    local: options.Local = False,
     benchmarks: Annotated[
         str | None, Option(metavar="DIR|URL", help="A checkout or git URL of tensorflow/benchmarks.")
     ] = None,
@@ -61,7 +61,7 @@ def verify(
     from hvdkit.jobs.selected_build import SelectedBuild
     from hvdkit.publish.site_module import find_build_or_site_module
     from hvdkit.results.store import Results
-    from hvdkit.site.values import names
+    from hvdkit.site.values import names, node_counts
     from hvdkit.verify.all_modules import AllModules
     from hvdkit.verify.check_runner import CheckRunner, VerifyOptions
     from hvdkit.verify.node_pairs import nodes_named
@@ -81,7 +81,7 @@ def verify(
             raise InputError("--nodelist can't be given with --nodes, --local, --require, --accept or --dry-run.")
         node_names = [] if nodelist is None else nodes_named(nodelist)
         wanted = VerifyOptions(
-            nodes=[2] if node_names else node_list(nodes),
+            nodes=[2] if node_names else options.parsed(node_counts, nodes or "", "--nodes"),
             partition=partition,
             local=local,
             benchmarks=benchmarks,
@@ -105,15 +105,6 @@ def verify(
             else:
                 passed = modes.job_scripts([runner], outputs) if dry_run else modes.one_build(runner, outputs)
     raise Exit(0 if passed else 1)
-
-
-def node_list(nodes: str | None) -> list[int]:
-    from hvdkit.site.values import node_counts
-
-    try:
-        return node_counts(nodes or "")
-    except ValueError as error:
-        raise InputError(f"--nodes: {error}") from error
 
 
 def assignments(words: list[str] | None) -> dict[str, str]:

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
-
 from hvdkit.diagnose.finding import Severity
+from hvdkit.resources import read_table
 
 FOLDER = Path(__file__).parent / "failures"
 
@@ -77,11 +76,11 @@ def any_of(lines: str) -> str:
 
 @functools.cache
 def known_failures() -> Table:
-    cells = {name: row for path in sorted(FOLDER.glob("[0-9]*.yml")) for name, row in _read(path).items()}
+    cells = {name: row for path in sorted(FOLDER.glob("[0-9]*.yml")) for name, row in read_table(path).items()}
     rows = [_row(name, row, cells.get(row.pop("like", ""), {})) for name, row in cells.items()]
-    marks = [Mark(id=name, **mark) for name, mark in _read(FOLDER / "marks.yml").items()]
-    values = {name: Value(**value) for name, value in _read(FOLDER / "values.yml").items()}
-    return Table(_read(FOLDER / "kinds.yml"), marks, rows, values)
+    marks = [Mark(id=name, **mark) for name, mark in read_table(FOLDER / "marks.yml").items()]
+    values = {name: Value(**value) for name, value in read_table(FOLDER / "values.yml").items()}
+    return Table(read_table(FOLDER / "kinds.yml"), marks, rows, values)
 
 
 def _row(name: str, cells: dict[str, Any], like: dict[str, Any]) -> Row:
@@ -89,7 +88,3 @@ def _row(name: str, cells: dict[str, Any], like: dict[str, Any]) -> Row:
     if cells.get("role") == "harmless":
         taken |= {"kind": "harmless", "severity": "note"}
     return Row(id=name, **taken | cells)
-
-
-def _read(path: Path) -> Any:
-    return yaml.load(path.read_bytes(), yaml.CSafeLoader)

@@ -1,6 +1,5 @@
 """Horovod's source: downloaded, checked, unpacked and patched."""
 
-import hashlib
 import shutil
 import tarfile
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ from hvdkit.install.patching import PatchError, apply_patch
 from hvdkit.install.sources import Sources
 from hvdkit.journal import Journal
 from hvdkit.plan.recipe import added_files, patches, recipe
+from hvdkit.probe.checksums import sha256_of
 
 
 def fetch_archive(sources: Sources, journal: Journal) -> Path:
@@ -54,4 +54,4 @@ def prepare_source(folder: Path, sources: Sources, journal: Journal) -> Path:
 
 
 def _is_intact(archive: Path) -> bool:
-    return archive.is_file() and hashlib.sha256(archive.read_bytes()).hexdigest() == recipe().sha256
+    return archive.is_file() and sha256_of(archive) == recipe().sha256

@@ -19,7 +19,7 @@ from hvdkit.site.mpi import Mpi
 from hvdkit.site.schedulers.find import schedulers
 from hvdkit.site.schedulers.scheduler import Scheduler
 from hvdkit.site.schedulers.table import SchedulerLauncher
-from hvdkit.site.shell import SYSTEM_PATH
+from hvdkit.site.shell import is_on_system_path
 
 log = logging.getLogger(__name__)
 
@@ -129,7 +129,7 @@ def _own_launcher(mpi: Mpi, words: list[str]) -> list[str]:
     program, *options = words
     own = mpi.wrapper.parent / program
     options += mpi.row.launch.as_root if os.geteuid() == 0 else []
-    options += mpi.row.launch.in_system_folder if str(own.parent) in SYSTEM_PATH.split(":") else []
+    options += mpi.row.launch.in_system_folder if is_on_system_path(own.parent) else []
     return [str(own) if own.exists() else program, *options]
 
 

@@ -4,6 +4,7 @@ from hvdkit.errors import InputError
 from hvdkit.jobs.option_words import Option
 from hvdkit.record import Record
 from hvdkit.site.model import Partition
+from hvdkit.site.schedulers.table import Submitting
 from hvdkit.site.values import memory_mib, memory_size
 
 INDEX = "{index}"  # in the command or the log's name, it stands for the task of a job array
@@ -23,6 +24,10 @@ class JobRequest(Record):
     directives: list[Option] = []
     label: bool = False
     profile: bool = False
+
+    def output_pattern(self, row: Submitting) -> str | None:
+        """The log's name, with the scheduler's own sign for the task of an array."""
+        return self.output.replace(INDEX, row.index_in_output) if self.output and self.array else self.output
 
     def why_it_does_not_fit(self, name: str, partition: Partition) -> str | None:
         if partition.gpus_per_node and (self.gpus_per_node or 0) > partition.gpus_per_node:

@@ -24,7 +24,7 @@ def with_request(site_options: list[str], request: JobRequest, row: Submitting |
         options = _with_gpu_count(options, request.gpus_per_node, row)
     flags = {
         "--account": (row.account, request.account),
-        "--output": (row.output, request.output and _output_pattern(request.output, request, row)),
+        "--output": (row.output, _checked_output(request, row)),
         "--constraint": (row.constraint, request.constraint and _with_sites_features(request.constraint, options, row)),
         "--array": (row.array, request.array),
     }
@@ -83,8 +83,10 @@ def _as_one_operand(constraint: str) -> str:
     return f"({constraint})" if "|" in constraint and "[" not in constraint else constraint
 
 
-def _output_pattern(output: str, request: JobRequest, row: Submitting) -> str:
-    pattern = output.replace(INDEX, row.index_in_output) if request.array else output
+def _checked_output(request: JobRequest, row: Submitting) -> str | None:
+    output, pattern = request.output, request.output_pattern(row)
+    if not (output and pattern):
+        return output
     folder = Path(output).parent
     if not re.search(r"[%{^:]", str(folder)) and not folder.is_dir():
         log.warning(f"Make the folder {folder} before you submit the job; the scheduler may not, and the log is lost.")

@@ -4,7 +4,6 @@ tuning/<module>/<partition>.json    for `hvdkit job` and `verify`
 tuning/<module>/<partition>.tcl     the same, for the module file to read inside a Slurm job
 """
 
-import json
 import logging
 import os
 from collections.abc import Collection
@@ -69,7 +68,7 @@ class Tunings:
     def save(self, tuning: Tuning) -> Path:
         make_folder(self.writable)
         record, for_module = (self.writable / f"{quote(tuning.partition, safe='')}.{kind}" for kind in ("json", "tcl"))
-        write_atomically(record, tuning.model_dump_json(indent=1) + "\n")
+        write_atomically(record, tuning.as_json_file())
         write_atomically(for_module, render(_FOR_MODULE_FILES, tuning=tuning))
         self.forget(tuning.partition, keep=(record, for_module))
         return record
@@ -85,7 +84,7 @@ class Tunings:
 
 def _read(path: Path) -> Tuning | None:
     try:
-        return Tuning.model_validate(FORMAT.up_to_date(json.loads(path.read_bytes()), path))
+        return FORMAT.read(Tuning, path)
     except (OSError, ValueError, RecursionError):
         log.warning(f"{path} is damaged, and is left out. `hvdkit tune --apply` replaces it.")
         return None

@@ -36,10 +36,7 @@ _SCRIPT_CHARACTERS_READ = 1 << 20
 PROFILE_VARIABLE = "HOROVOD_PROFILE"
 _MAX_REQUEUES = 20  # a program that never saves its work would otherwise run for ever
 _SECONDS_TO_REQUEUE = 10
-
 AS_RANK = '"${as_rank[@]}"'  # stands between the launcher and the command
-
-_TEMPLATE = Path(__file__).parent / "templates" / "job-ranks.sh.j2"
 
 
 def setup_commands(
@@ -167,9 +164,7 @@ def watched_launch(launch: str, job: Job, time_limit_seconds: int) -> str:
             f"The signal would come {request.signal_seconds} s before a time limit of {time_limit_seconds} s. "
             "Give a longer --time, or a shorter --signal-before."
         )
-    output = request.output and (
-        request.output.replace(INDEX, row.index_in_output) if request.array else request.output
-    )
+    output = request.output_pattern(row)
     next_output = row.time_limit.next_output.replace("{output}", quoting.bash(output)) if output else ""
     return render(
         TEMPLATES / "job-time-limit.sh.j2",
@@ -193,7 +188,7 @@ def rank_variable_commands(job: Job, nodes: int, accelerate: list[str], local_ra
     names = [*([] if of_scheduler else shared.MPI), *([launcher.rank_variables] if launcher else [])]
     first_host = (job.scheduler.launcher and job.scheduler.launcher.first_host) or "uname -n"
     return render(
-        _TEMPLATE,
+        TEMPLATES / "job-ranks.sh.j2",
         port_keeper=shared.PORT_KEEPER,
         address=f'"$({first_host})"' if nodes > 1 else "127.0.0.1",
         ranks=job.sizes(nodes)["ranks"],

@@ -7,6 +7,7 @@ from hvdkit.plan.environment import Environment
 from hvdkit.plan.recipe import TITLES, older, recipe, row_for
 from hvdkit.plan.target import Target
 from hvdkit.probe.toolchain import Cuda, Nccl
+from hvdkit.text import minor_release
 
 _OTHER_COMPILER = "Load another compiler's module, or pass `--compiler conda-forge{}`."
 # From the first version up to the fix. The LL128 protocol, which is on by default, was wrong on unaligned buffers, and
@@ -60,7 +61,7 @@ def _cuda_problems(target: Target, cuda: Cuda, environment: Environment) -> Iter
         release = environment.cuda.get(name)
         if release is None:
             yield f"{TITLES[name]} here is a CPU build. Install its CUDA build, or pass `--gpu none`."
-        elif (major := release.partition(".")[0]) != cuda.version.partition(".")[0]:
+        elif (major := release.partition(".")[0]) != cuda.major:
             yield (
                 f"{TITLES[name]} was built with CUDA {release}, but {cuda.prefix} is CUDA {cuda.version}. "
                 f"Name a CUDA {major} toolkit with --cuda."
@@ -99,16 +100,16 @@ def _transport_problems(target: Target, environment: Environment, nccl: Nccl | N
                 "Use `--gpu nccl`, or a CUDA-aware MPI."
             )
     elif nccl is None:
-        major = target.cuda.version.partition(".")[0] if target.cuda else ""
+        major = target.cuda.major if target.cuda else ""
         yield f"No NCCL found. Install nvidia-nccl-cu{major} beside the framework, or name the site's with --nccl."
     elif any(older(nccl.version, fixed) and not older(nccl.version, first) for first, fixed in _CORRUPTING_NCCLS):
         yield f"NCCL {nccl.version} can corrupt data, as its later release notes say. Use 2.18.3 or later."
-    elif target.nccl and older(nccl.version, ".".join(environment.oldest_nccl.split(".")[:2])):
+    elif target.nccl and older(nccl.version, minor_release(environment.oldest_nccl)):
         yield (
             f"The site's NCCL {nccl.version} is older than the {environment.oldest_nccl} that the framework needs, "
             "and a process loads only one NCCL. Name a newer one, or leave it to the framework's."
         )
-    elif nccl.cuda and target.cuda and nccl.cuda != target.cuda.version.partition(".")[0]:
+    elif nccl.cuda and target.cuda and nccl.cuda != target.cuda.major:
         yield f"{nccl.library} is built for CUDA {nccl.cuda}, but the toolkit is {target.cuda.version}. Use its NCCL."
 
 

@@ -7,12 +7,13 @@ from pathlib import Path
 from hvdkit.errors import InputError
 from hvdkit.plan.stack_cuda import cuda_of_stack, oldest_nccl_on_pypi
 from hvdkit.plan.stack_packages import examine_stack
-from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter, cuda_release, oldest_nccl
+from hvdkit.probe.interpreter import FRAMEWORK_DISTRIBUTIONS, FRAMEWORKS, Interpreter, cuda_release, oldest_nccl
 from hvdkit.probe.toolchain import Nccl, probe_nccl
 from hvdkit.record import Record
 from hvdkit.settings import Setting
 from hvdkit.spec.options import GpuMode
 from hvdkit.spec.stack import Stack, module_word, needs_gloo
+from hvdkit.text import minor_release
 
 
 class Environment(Record):
@@ -36,7 +37,7 @@ class Environment(Record):
 
     def with_horovod_in(self, folder: Path) -> "Environment":
         """A shared Python serves many frameworks, so the module is named after the framework and not after it."""
-        releases = (f"{name}-{'.'.join(version.split('.')[:2])}" for name, version in self.frameworks.items())
+        releases = (f"{name}-{minor_release(version)}" for name, version in self.frameworks.items())
         return self.model_copy(
             update={"name": module_word("-".join(releases)), "shared": True, "site_packages": folder}
         )
@@ -50,7 +51,7 @@ def is_shared_python(python: Interpreter, from_modules: list[Setting]) -> bool:
     if (python.prefix / "pyvenv.cfg").exists() or (python.prefix / "conda-meta").is_dir():
         return not os.access(python.site_packages, os.W_OK)
     built_by_the_site = any((python.prefix / mark).is_dir() for mark in ("easybuild", ".spack"))
-    frameworks = [python.distributions.get(name) for names in FRAMEWORKS.values() for name in names]
+    frameworks = map(python.distributions.get, FRAMEWORK_DISTRIBUTIONS)
     framework_is_elsewhere = any(found and not found.folder.is_relative_to(python.prefix) for found in frameworks)
     return built_by_the_site or framework_is_elsewhere or not os.access(python.site_packages, os.W_OK)
 
@@ -59,7 +60,7 @@ def expected_environment(stack: Stack, root: Path, gloo: bool | None, gpu: GpuMo
     """`gloo` and `gpu` are the options, which override the stack's own choice."""
     listed = examine_stack(stack)
     python = listed.python.version
-    site_packages = root / "lib" / f"python{'.'.join(python.split('.')[:2])}" / "site-packages"
+    site_packages = root / "lib" / f"python{minor_release(python)}" / "site-packages"
     cuda = cuda_of_stack(stack, listed, gpu).frameworks
     from_wheel = not all(listed.frameworks[name].from_conda for name in cuda)
     nccl = site_packages / "nvidia" / "nccl" if from_wheel else root

@@ -6,10 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
-import yaml
-
 from hvdkit.record import Record, digest
-from hvdkit.resources import RECIPES, load_from_recipes
+from hvdkit.resources import RECIPES, load_from_recipes, read_table
 from hvdkit.settings import Setting, assign, prepend
 from hvdkit.site.mpi import Mpi
 
@@ -74,7 +72,7 @@ class Recipe(Record):
 
 @functools.cache
 def recipe() -> Recipe:
-    return Recipe(**yaml.load((FOLDER / "horovod.yml").read_bytes(), yaml.CSafeLoader))
+    return Recipe(**read_table(FOLDER / "horovod.yml"))
 
 
 def source_digest() -> str:

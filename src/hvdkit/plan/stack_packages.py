@@ -10,6 +10,7 @@ from hvdkit.plan.recipe import TITLES, BreakingRelease, older, recipe, row_for
 from hvdkit.probe.interpreter import FRAMEWORKS
 from hvdkit.spec.packages import Package, conda_packages_of, packages_of
 from hvdkit.spec.stack import Stack
+from hvdkit.text import minor_release
 
 # Packages that depend on a framework, so that a stack need not list it.
 _BROUGHT_BY = {
@@ -40,7 +41,7 @@ class Listed:
         """Those that the stack allows, such as 2.18, from the oldest supported one upwards."""
         oldest, newest = recipe().supported[self.name]
         if self.version.count("."):
-            return [] if older(self.version, oldest) else [".".join(self.version.split(".")[:2])]
+            return [] if older(self.version, oldest) else [minor_release(self.version)]
         major, first = map(int, oldest.split("."))
         known = [f"{major}.{minor}" for minor in range(first, int(newest.split(".")[1]) + _UNTESTED_RELEASES)]
         named = [release for line in self.lines for release in re.findall(r"(?<![\d.])\d+(?:\.\d+)?", line.versions)]

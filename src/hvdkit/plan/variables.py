@@ -11,7 +11,7 @@ from hvdkit.plan.stack_cuda import GPU_VARIABLE
 from hvdkit.plan.target import Target
 from hvdkit.probe.toolchain import Nccl
 from hvdkit.settings import Setting, assign, from_site_file, merged, prepend
-from hvdkit.site.shell import SYSTEM_PATH
+from hvdkit.site.shell import SYSTEM_PATH, is_on_system_path
 from hvdkit.spec.options import GpuMode
 from hvdkit.spec.stack import is_switched_on
 
@@ -93,7 +93,7 @@ def run_settings(target: Target, environment: Environment, nccl: Nccl | None) ->
         settings.append(prepend("PATH", mpi.wrapper.parent, f"the launcher of {mpi.row.title}"))
     settings += _python_settings(environment)
     settings += [prepend("LD_LIBRARY_PATH", folder, "the MPI's libraries need it") for folder in mpi.library_path]
-    if environment.mpi4py and not mpi.packaged and str(mpi.wrapper.parent) not in SYSTEM_PATH.split(":"):
+    if environment.mpi4py and not mpi.packaged and not is_on_system_path(mpi.wrapper.parent):
         settings.append(prepend("LD_LIBRARY_PATH", mpi.library.parent, "mpi4py must find the same MPI"))
     if nccl and target.nccl:
         settings.append(prepend("LD_LIBRARY_PATH", nccl.library.parent, "the framework must load the site's NCCL too"))
@@ -115,7 +115,7 @@ def settings_for_packages(folder: Path) -> list[Setting]:
 def _python_settings(environment: Environment) -> list[Setting]:
     programs = environment.python.parent
     if environment.shared:
-        python = [] if str(programs) in SYSTEM_PATH.split(":") else [prepend("PATH", programs, "the site's Python")]
+        python = [] if is_on_system_path(programs) else [prepend("PATH", programs, "the site's Python")]
         return [*python, *settings_for_packages(environment.site_packages)]
     settings = [prepend("PATH", programs, "Python with Horovod")]
     if environment.copied_to:

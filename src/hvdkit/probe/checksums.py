@@ -12,7 +12,7 @@ FILE_NAME = "SHA256SUMS"
 
 
 def checksums_of(files: Iterable[Path]) -> dict[Path, str]:
-    return {path: _sha256(path) for path in files}
+    return {path: sha256_of(path) for path in files}
 
 
 def write_checksums(folder: Path, checksums: Mapping[Path, str]) -> None:
@@ -39,7 +39,7 @@ def describe_damage(checksums: Mapping[Path, str]) -> str | None:
 
 def _fault(path: Path, checksum: str) -> str | None:
     try:
-        if _sha256(path) == checksum:
+        if sha256_of(path) == checksum:
             return None
         return "has changed" if path.stat().st_size else "is empty"
     except FileNotFoundError:
@@ -48,5 +48,5 @@ def _fault(path: Path, checksum: str) -> str | None:
         return f"can't be read ({error.strerror})"
 
 
-def _sha256(path: Path) -> str:
+def sha256_of(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -15,6 +15,7 @@ FRAMEWORKS = {
     "tensorflow": ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tf-nightly"),
     "pytorch": ("torch", "pytorch", "pytorch-cpu", "pytorch-gpu"),
 }
+FRAMEWORK_DISTRIBUTIONS = [name for names in FRAMEWORKS.values() for name in names]
 _NCCL_BOUND = re.compile(r'(?:Requires-Dist: nvidia-nccl-cu|"nccl )[^;"\n]*?[>=~]= ?(\d+\.\d+(?:\.\d+)?)')
 
 
@@ -59,7 +60,7 @@ def cuda_release(python: Interpreter, framework: str) -> str | None:
 
 def oldest_nccl(python: Interpreter) -> str | None:
     """The highest of the lower bounds that the frameworks' wheels or conda packages state."""
-    names = [name for names in FRAMEWORKS.values() for name in names if name in python.distributions]
+    names = [name for name in FRAMEWORK_DISTRIBUTIONS if name in python.distributions]
     files = [path for name in names for path in python.distributions[name].folder.glob(f"{name}-*/METADATA")]
     files += [
         path for name in ("libtorch", "pytorch", "tensorflow") for path in python.prefix.glob(f"conda-meta/{name}*")

@@ -22,6 +22,10 @@ class Cuda(Record):
     architectures: list[int] = []  # what its nvcc can generate
     packages: list[str] = []
 
+    @property
+    def major(self) -> str:
+        return self.version.partition(".")[0]
+
 
 class Nccl(Record):
     include: Path

@@ -59,7 +59,7 @@ def read_extended(folder: Path) -> ExtendedEnvironment | None:
     if not path.is_file():
         return None
     try:
-        return ExtendedEnvironment.model_validate(FORMAT.up_to_date(json.loads(path.read_bytes()), path))
+        return FORMAT.read(ExtendedEnvironment, path)
     except (json.JSONDecodeError, UnicodeDecodeError, ValidationError) as error:
         raise InputError(f"{path} is damaged. Make the environment again, in a new folder.") from error
 

@@ -6,7 +6,6 @@ history.log       one line for each install, switch, retirement and deletion
 """
 
 import getpass
-import json
 import logging
 import os
 import socket
@@ -59,7 +58,7 @@ class Lifecycle:
     def lives(self) -> dict[str, Life]:
         """By build. A damaged file counts as empty, which only keeps builds for longer."""
         try:
-            return _Lives.model_validate(FORMAT.up_to_date(json.loads(self.path.read_bytes()), self.path)).builds
+            return FORMAT.read(_Lives, self.path).builds
         except FileNotFoundError:
             return {}
         except ValueError:
@@ -103,4 +102,4 @@ class Lifecycle:
         write_atomically(self.history, earlier + line)
 
     def _save(self, lives: dict[str, Life]) -> None:
-        write_atomically(self.path, _Lives(builds=lives).model_dump_json(indent=1) + "\n")
+        write_atomically(self.path, _Lives(builds=lives).as_json_file())

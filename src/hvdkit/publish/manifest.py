@@ -1,6 +1,5 @@
 """What a build really is. Module files, scripts and reports are all rendered from it."""
 
-import json
 import os
 from datetime import datetime
 from pathlib import Path
@@ -114,6 +113,6 @@ class Manifest(Record):
 
 def read_manifest(path: Path) -> Manifest:
     try:
-        return Manifest.model_validate(FORMAT.up_to_date(json.loads(path.read_bytes()), path))
+        return FORMAT.read(Manifest, path)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or is no manifest: {error}") from error

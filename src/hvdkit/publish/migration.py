@@ -111,7 +111,7 @@ def _with_its_own_horovod(manifest: Manifest, checksums: dict[Path, str]) -> tup
     extensions = {framework: moved(path) for framework, path in manifest.audit.extensions.items()}
     audit = manifest.audit.model_copy(update={"extensions": extensions})
     manifest = manifest.model_copy(update={"plan": plan, "audit": audit})
-    _replace(manifest.folder / "manifest.json", manifest.model_dump_json(indent=1) + "\n")
+    _replace(manifest.folder / "manifest.json", manifest.as_json_file())
     return manifest, checksums
 
 

@@ -12,7 +12,7 @@ import shutil
 from pathlib import Path
 
 from hvdkit.files import write_atomically
-from hvdkit.probe.interpreter import FRAMEWORKS
+from hvdkit.probe.interpreter import FRAMEWORK_DISTRIBUTIONS
 from hvdkit.publish.manifest import Manifest
 
 _DRAFT = ".hvdkit-draft"
@@ -30,7 +30,7 @@ def outgrown_by(manifest: Manifest) -> str | None:
     """Why this Horovod can no longer work in the user's environment: what it was compiled against has changed."""
     if (packages := manifest.plan.environment.copied_to) is None:
         return None
-    for name in (name for names in FRAMEWORKS.values() for name in names if name in manifest.python_packages):
+    for name in (name for name in FRAMEWORK_DISTRIBUTIONS if name in manifest.python_packages):
         today = [each.version for each in importlib.metadata.distributions(name=name, path=[str(packages)])]
         # A framework that isn't in that folder comes from a module, unless the folder is gone.
         if (today or not packages.exists()) and manifest.python_packages[name] not in today:

@@ -101,7 +101,7 @@ class Prefix(Catalogue):
         open_to_all(manifest.folder)
         with self.locked():
             self.lifecycle.change(manifest.build, recorded_since=manifest.created, trial=trial)
-            write_atomically(manifest.folder / "manifest.json", manifest.model_dump_json(indent=1) + "\n")
+            write_atomically(manifest.folder / "manifest.json", manifest.as_json_file())
             self._folders.mark_finished(manifest.folder)
             self.lifecycle.note(f"installed {manifest.build}")
             self.link(manifest, in_hierarchy)

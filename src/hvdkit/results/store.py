@@ -7,13 +7,11 @@ logs/<time>/                                a run's job scripts and their output
 """
 
 import contextlib
-import json
 import logging
 import os
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import quote
 
 import filelock
@@ -21,6 +19,7 @@ import platformdirs
 
 from hvdkit.errors import InputError
 from hvdkit.files import lock_at, make_folder, nearest_existing, write_atomically
+from hvdkit.formats import Stored
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.prefix import Prefix
 from hvdkit.record import Record
@@ -31,7 +30,6 @@ from hvdkit.site.values import absolute
 log = logging.getLogger(__name__)
 
 _STAMP = "%Y%m%dT%H%M%S.%f"
-Stored = TypeVar("Stored", bound=Record)
 
 
 class Results:
@@ -107,7 +105,7 @@ class Results:
         """A file that can't be read gets one warning, and hides no other."""
         for path in paths:
             try:
-                yield model.model_validate(FORMAT.up_to_date(json.loads(path.read_bytes()), path))
+                yield FORMAT.read(model, path)
             except InputError as error:
                 if refuse_newer:
                     raise

@@ -13,7 +13,7 @@ from hvdkit.site.modules import LoadedModule, LoadedModules, load_modules, loade
 from hvdkit.site.mpi import Mpi, find_wrapper, identify
 from hvdkit.site.mpi_choice import user_search_path
 from hvdkit.site.needed_modules import files_of, needed_modules
-from hvdkit.site.shell import SYSTEM_PATH, clean_env
+from hvdkit.site.shell import clean_env, is_on_system_path
 
 Entry = dict[str, Any]
 
@@ -25,7 +25,7 @@ def draft_mpis(catalogue: ModuleCatalogue, notes: list[str]) -> dict[str, Entry]
     """The MPI that the user has loaded comes first, then the newest module of each other family that works."""
     entries: dict[str, Entry] = {}
     in_shell = _try(loaded_modules(), notes, in_this_shell=True)
-    of_the_system = in_shell and str(in_shell[0].wrapper.parent) in SYSTEM_PATH.split(":") and not _provider(*in_shell)
+    of_the_system = in_shell and is_on_system_path(in_shell[0].wrapper.parent) and not _provider(*in_shell)
     if in_shell and not of_the_system:
         entries[in_shell[0].family] = _entry(*in_shell, notes)
     for name in catalogue.names:

@@ -4,10 +4,8 @@ import functools
 import re
 from pathlib import Path
 
-import yaml
-
 from hvdkit.record import Record
-from hvdkit.resources import RECIPES
+from hvdkit.resources import RECIPES, read_table
 from hvdkit.settings import Setting, default
 
 SYS = Path("/sys")
@@ -35,7 +33,7 @@ class Fabric(Record):
 
 @functools.cache
 def fabrics() -> list[Fabric]:
-    return [Fabric(**row) for row in yaml.load((RECIPES / "fabrics.yml").read_bytes(), yaml.CSafeLoader).values()]
+    return [Fabric(**row) for row in read_table(RECIPES / "fabrics.yml").values()]
 
 
 def fabric_named(network: str | None) -> Fabric | None:

@@ -5,11 +5,9 @@ import re
 from pathlib import Path
 from typing import Literal
 
-import yaml
-
 from hvdkit.process import Environ, capture
 from hvdkit.record import Record
-from hvdkit.resources import RECIPES
+from hvdkit.resources import RECIPES, read_table
 from hvdkit.site.values import squashed
 
 
@@ -85,7 +83,7 @@ class Family(Record):
 
 @functools.cache
 def families() -> dict[str, Family]:
-    table = yaml.load((RECIPES / "mpis.yml").read_bytes(), yaml.CSafeLoader)
+    table = read_table(RECIPES / "mpis.yml")
     return {name: Family(name=name, **row) for name, row in table.items()}
 
 

@@ -1,11 +1,11 @@
 """Finds an MPI installation and establishes the facts about it."""
 
-import hashlib
 import os
 import shutil
 from pathlib import Path
 
 from hvdkit.errors import InputError
+from hvdkit.probe.checksums import sha256_of
 from hvdkit.probe.elf import dependencies
 from hvdkit.probe.launcher import SCHEDULERS_LAUNCHER, probe_launcher
 from hvdkit.probe.mpi import find_library, library_version, with_driver_stubs
@@ -88,7 +88,7 @@ def identify(
         prefix=prefix,
         wrapper=wrapper,
         library=library,
-        sha256=hashlib.sha256(library.read_bytes()).hexdigest(),
+        sha256=sha256_of(library),
         cuda_aware=row.takes_gpu_buffers(text, library, wrapper.parent, env) if ask_cuda else None,
         folders=sorted(folder for folder in listed if (prefix / folder).is_dir()),
         library_path=library_path,

@@ -5,6 +5,7 @@ Builds and audits start here rather than from the user's environment, so a stray
 
 import os
 import re
+from pathlib import Path
 
 from hvdkit.process import Environ, Words, capture
 from hvdkit.settings import Setting, changes
@@ -30,3 +31,7 @@ def environment_after(script: str, arguments: Words, env: Environ) -> tuple[dict
 
 def meaningful_changes(before: Environ, after: Environ, why: str) -> list[Setting]:
     return [setting for setting in changes(before, after, why) if not _INTERNAL_VARIABLES.fullmatch(setting.name)]
+
+
+def is_on_system_path(folder: Path) -> bool:
+    return str(folder) in SYSTEM_PATH.split(":")

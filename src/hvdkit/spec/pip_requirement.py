@@ -10,6 +10,8 @@ from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
+from hvdkit.text import minor_release
+
 # What follows a repository's name: git's revision, or the path of an archive that GitHub or GitLab makes of it.
 _REVISION = re.compile(r"@.*|(/-)?/archive/.+\.(zip|tar\.\w+)$|/(zip|tar)ball/.*")
 
@@ -84,7 +86,7 @@ class PipRequirement:
 
     def applies_to(self, python: str) -> bool:
         """Whether its marker holds on this machine with that version of Python."""
-        release = ".".join(python.split(".")[:2])
+        release = minor_release(python)
         full = python if python != release else f"{release}.99"  # an open patch level means the newest
         return not self.marker or self.marker.evaluate({"python_version": release, "python_full_version": full})
 

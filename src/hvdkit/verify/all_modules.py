@@ -51,7 +51,7 @@ class AllModules:
             try:
                 self.runners += self._runner(site, prefix, build, options, results_folder)
             except HvdkitError as error:
-                self._unusable.append(self._failed(build, error))
+                self._unusable.append(Verified(build.module, build.build, self.logs, error=str(error)))
                 refusals += [] if isinstance(build, UnreadableBuild) else [error]
         if refusals and not self.runners:  # a mistake in the options, most likely
             raise refusals[0]
@@ -97,10 +97,8 @@ class AllModules:
         try:
             return verify(runner, beside_others=True)
         except (HvdkitError, OSError) as error:  # it must not cost the other modules their night
-            return self._failed(runner.build.manifest, error)
-
-    def _failed(self, build: Build, error: Exception) -> Verified:
-        return Verified(build.module, build.build, self.logs, error=str(error))
+            build = runner.build.manifest
+            return Verified(build.module, build.build, self.logs, error=str(error))
 
 
 def _serves(build: SelectedBuild, partition: str) -> bool:

@@ -12,11 +12,12 @@ from hvdkit.jobs.saved_tuning import Tuning, Tunings
 from hvdkit.jobs.selected_build import SelectedBuild
 from hvdkit.jobs.variables import speed_settings
 from hvdkit.record import Record
-from hvdkit.results.store import Results, stamp
+from hvdkit.results.store import Results
 from hvdkit.site.values import squashed, suggestion
 from hvdkit.verify.check_runner import site_variables
 from hvdkit.verify.check_variables import require_known_variables
 from hvdkit.verify.reframe import run_reframe
+from hvdkit.verify.run import new_log_folder
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ def tune(
         "fixed": " ".join(fixed),
     }
     from_site = {name: value for name, value in site_variables(build).items() if name in _WORKLOAD_VARIABLES}
-    folder = results.writable() / "logs" / stamp(datetime.now(timezone.utc))
+    folder = new_log_folder(results)
     selection = ["--tag=^tuning$", f"--tag=^{_framework(build, framework)}$", "--run"]
     log.info(f"Tuning {plan.module} on {job.partition}, for up to {seconds / 60:.3g} minutes", extra={"step": True})
     if fixed:

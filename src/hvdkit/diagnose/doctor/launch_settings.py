@@ -11,7 +11,7 @@ from hvdkit.probe.launcher import probe_launcher
 from hvdkit.site.families import Variable
 from hvdkit.site.mpi import why_no_launcher
 from hvdkit.site.schedulers.find import submit_command
-from hvdkit.site.shell import SYSTEM_PATH
+from hvdkit.site.shell import is_on_system_path
 
 
 def foreign_launcher(horovod: InstalledHorovod, mpi: MpiLibrary) -> Iterator[Finding]:
@@ -31,7 +31,7 @@ def foreign_launcher(horovod: InstalledHorovod, mpi: MpiLibrary) -> Iterator[Fin
         return
     # The system's launcher is on every PATH. That is no fault if a job's modules may put the right one first, or if
     # only the scheduler starts this MPI.
-    is_systems = str(launcher.path.parent) in SYSTEM_PATH.split(":")
+    is_systems = is_on_system_path(launcher.path.parent)
     if is_systems and (not horovod.shell.complete or (submit_command() and _why_no_launcher(horovod, mpi))):
         severity = "note"
     yield Finding("launcher-mismatch", severity, evidence, cause, launcher_advice(horovod, mpi))

@@ -16,16 +16,12 @@ _SONAME = "libnccl.so.2"
 
 
 def two_nccls(horovod: InstalledHorovod, extension: Extension) -> Iterator[Finding]:
-    if "nccl" not in extension.features:
+    if not (used := _nccl_used_by(extension)):
         return
-    framework = extension.framework
-    shared = next((path for path in extension.trace.loaded if path.name.startswith(_SONAME)), None)
-    used = shared if _SONAME in extension.links.needed else extension.path
+    framework, shared = extension.framework, _shared_nccl(extension)
     wheel = horovod.python.packages[framework.package].parent / "nvidia/nccl/lib"
     folders = [wheel, *extension.links.folders, *search_path(horovod.env, "LD_LIBRARY_PATH")]
     candidates = [*([shared] if shared else []), *(folder / _SONAME for folder in folders)]
-    if used is None:
-        return
     others = [
         path for path in dict.fromkeys(map(Path.resolve, candidates)) if path.is_file() and path != used.resolve()
     ]
@@ -46,9 +42,7 @@ def two_nccls(horovod: InstalledHorovod, extension: Extension) -> Iterator[Findi
 
 def plugin_of(horovod: InstalledHorovod, extension: Extension) -> FoundPlugin | None:
     """None where no NCCL loads."""
-    shared = next((path for path in extension.trace.loaded if path.name.startswith(_SONAME)), None)
-    used = shared if _SONAME in extension.links.needed else extension.path
-    return examine_plugin(used, horovod.env) if used and "nccl" in extension.features else None
+    return examine_plugin(used, horovod.env) if (used := _nccl_used_by(extension)) else None
 
 
 def plugin_faults(horovod: InstalledHorovod, extension: Extension) -> Iterator[Finding]:
@@ -67,3 +61,14 @@ def _version(library: Path) -> str:
     """Read from the library's copy of the line that NCCL_DEBUG=VERSION prints."""
     banner = re.search(rb"NCCL version (\d[\d.]*(\+cuda\d+)?)", section(library, ".rodata"))
     return bytes(banner[1]).decode() if banner else "of an unknown version"
+
+
+def _shared_nccl(extension: Extension) -> Path | None:
+    return next((path for path in extension.trace.loaded if path.name.startswith(_SONAME)), None)
+
+
+def _nccl_used_by(extension: Extension) -> Path | None:
+    """The extension itself, if NCCL is linked into it."""
+    if "nccl" not in extension.features:
+        return None
+    return _shared_nccl(extension) if _SONAME in extension.links.needed else extension.path

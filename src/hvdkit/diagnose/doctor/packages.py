@@ -13,10 +13,10 @@ from hvdkit.diagnose.doctor.installed import InstalledHorovod
 from hvdkit.diagnose.finding import Finding
 from hvdkit.plan.recipe import older
 from hvdkit.probe.checksums import describe_damage, read_checksums
-from hvdkit.probe.interpreter import FRAMEWORKS
+from hvdkit.probe.interpreter import FRAMEWORK_DISTRIBUTIONS, FRAMEWORKS
 from hvdkit.probe.virtual_environment import PINS_NAME, hidden_packages, read_extended
+from hvdkit.text import minor_release
 
-_FRAMEWORKS = {name for names in FRAMEWORKS.values() for name in names}
 _MUST_MATCH_THE_BUILD = re.compile(r"horovod|(tf-)?keras|mpi4py|numpy|protobuf|nvidia-.*")
 
 # The files that unpickle the content of the launcher's key-value store. The last is that of releases before 0.20.
@@ -70,15 +70,15 @@ def shadowing_user_site(horovod: InstalledHorovod, broken: bool) -> Iterator[Fin
     in_user_site = {name: found for name, found in python.distributions.items() if found.folder == python.user_site}
     hidden = {}
     for name in in_user_site:
-        if name in _FRAMEWORKS or _MUST_MATCH_THE_BUILD.fullmatch(name):
+        if name in FRAMEWORK_DISTRIBUTIONS or _MUST_MATCH_THE_BUILD.fullmatch(name):
             # A framework has several distribution names: `tensorflow` also hides `tensorflow-cpu`.
             for other in next((names for names in FRAMEWORKS.values() if name in names), [name]):
                 if other in python.behind_user_site:
                     hidden[name] = python.behind_user_site[other]
     if hidden:
         yield Finding(
-            "framework-mismatch" if hidden.keys() & _FRAMEWORKS else "worker-environment",
-            "error" if broken and hidden.keys() & {"horovod", *_FRAMEWORKS} else "warning",
+            "framework-mismatch" if hidden.keys() & FRAMEWORK_DISTRIBUTIONS else "worker-environment",
+            "error" if broken and hidden.keys() & {"horovod", *FRAMEWORK_DISTRIBUTIONS} else "warning",
             evidence="\n".join(
                 f"{name} {in_user_site[name].version} in {python.user_site} hides {behind.version} in {behind.folder}"
                 for name, behind in hidden.items()
@@ -94,7 +94,7 @@ def keras_3_faults(horovod: InstalledHorovod) -> Iterator[Finding]:
     keras = python.distributions.get("keras")
     if extension is None or keras is None or older(keras.version, "3"):
         return
-    series = ".".join((extension.framework.version_in(python) or "").split(".")[:2])
+    series = minor_release(extension.framework.version_in(python) or "")
     install = f"{horovod.pip} install " + (f"'tf-keras=={series}.*'" if series else "tf-keras")
     if horovod.env.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True"):
         if "tf_keras" not in python.packages:

@@ -5,11 +5,10 @@ import signal
 from dataclasses import replace
 from pathlib import Path
 
-import yaml
-
 from hvdkit.diagnose.finding import Finding, Severity
 from hvdkit.diagnose.job import words
 from hvdkit.diagnose.job.output import Part, RankEnd, explain_parts, with_nodes_from
+from hvdkit.resources import read_table
 from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.schedulers.job_record import Attempt, JobRecord
 
@@ -117,7 +116,7 @@ def _memory_figures(job: JobRecord, attempt: Attempt) -> str:
 
 
 def why_pending(job: JobRecord) -> Finding:
-    rows = yaml.safe_load(Path(__file__).with_name("pending_reasons.yml").read_text())
+    rows = read_table(Path(__file__).with_name("pending_reasons.yml"))
     row = next(row for row in rows if re.search(row["match"], job.reason))
     cause = f"The job is waiting to start. {row['cause']}"
     if job.expected_start:

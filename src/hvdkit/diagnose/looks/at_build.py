@@ -1,6 +1,5 @@
 """What the job's build is, and whether it and its MPI are still there."""
 
-import hashlib
 import os
 import re
 import shlex
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from hvdkit.diagnose.facts import Facts
 from hvdkit.diagnose.finding import Finding
+from hvdkit.probe.checksums import sha256_of
 
 _IN_A_BUILD = re.compile(r"(/[^\s\"':]*/builds/[^\s/]+-\d{8}\.\w{4})/")
 _FRAMEWORKS = {"tensorflow": "tensorflow", "keras": "tensorflow", "torch": "pytorch", "mxnet": "mxnet"}
@@ -45,7 +45,7 @@ def mpi(found: Finding, facts: Facts) -> Finding | None:
     plan = facts.manifest.plan
     seen = f"{facts.build} was made with {plan.mpi.title}, {plan.mpi.library}."
     is_there = os.path.isfile(plan.mpi.library) and os.access(plan.mpi.library, os.R_OK)
-    if not is_there or plan.mpi.sha256 not in ("", hashlib.sha256(plan.mpi.library.read_bytes()).hexdigest()):
+    if not is_there or plan.mpi.sha256 not in ("", sha256_of(plan.mpi.library)):
         cause = f"The build's MPI has {'changed' if is_there else 'been removed, or is not mounted'} since it was made."
         fix = f"Build it again: hvdkit install --like {shlex.quote(str(facts.manifest.folder))} --upgrade"
         return replace(found, seen=seen, cause=cause, fix=fix)

@@ -64,7 +64,7 @@ def extend(
         adopt_programs(folder, manifest)
         if arguments and (run := [redact(word) for word in arguments]) not in record.requested:
             record = record.model_copy(update={"requested": [*record.requested, run]})
-        write_atomically(folder / RECORD_NAME, record.model_dump_json(indent=1) + "\n")
+        write_atomically(folder / RECORD_NAME, record.as_json_file())
         if not usage.note_environment(manifest.build, folder):
             log.warning(f"You can't write to {usage.path}, so the admin won't know that you need {manifest.build}.")
     usage.environments()  # which forgets where it lay before

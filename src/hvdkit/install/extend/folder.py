@@ -38,7 +38,7 @@ def changing(folder: Path, record: ExtendedEnvironment) -> Iterator[None]:
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     if is_new:
-        write_atomically(folder / RECORD_NAME, record.model_dump_json(indent=1) + "\n")
+        write_atomically(folder / RECORD_NAME, record.as_json_file())
     lock = filelock.FileLock(folder / ".lock")
     try:
         lock.acquire(blocking=False)

@@ -17,7 +17,7 @@ from hvdkit.install.source import prepare_source
 from hvdkit.plan.plan import Plan
 from hvdkit.plan.recipe import horovod_variables, recipe, source_digest
 from hvdkit.plan.target import Target
-from hvdkit.probe.interpreter import FRAMEWORKS, Interpreter
+from hvdkit.probe.interpreter import FRAMEWORK_DISTRIBUTIONS, Interpreter
 from hvdkit.record import digest
 from hvdkit.settings import applied, prepend
 
@@ -83,12 +83,11 @@ def wheel_key(plan: Plan, target: Target, python: Interpreter) -> str:
     from_modules = [
         setting for setting in target.modules.settings if not horovod_variables.LEAKS.fullmatch(setting.name)
     ]
-    names = [name for candidates in FRAMEWORKS.values() for name in candidates]
     return digest(
         source_digest(),
         {name: without_folder_names(value) for name, value in applied([*from_modules, *plan.build_env]).items()},
         [platform.machine(), platform.libc_ver(), python.abi, plan.environment.cuda],
-        {name: python.distributions[name].version for name in names if name in python.distributions},
+        {name: python.distributions[name].version for name in FRAMEWORK_DISTRIBUTIONS if name in python.distributions},
         [package for package in conda_packages(python.prefix) if _AFFECTS_THE_WHEEL.match(package)],
         [plan.mpi.version, "" if plan.mpi.packaged else plan.mpi.sha256],  # conda rewrites its own MPI
         [plan.compiler.kind, plan.compiler.version, plan.cuda and plan.cuda.version, plan.nccl and plan.nccl.version],

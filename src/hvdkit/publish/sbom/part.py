@@ -1,6 +1,5 @@
 """The entries of a bill of materials; and those that no installer records: shared libraries, and bundled code."""
 
-import hashlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from packageurl import PackageURL
 
 from hvdkit.plan.plan import Plan
 from hvdkit.plan.recipe import recipe
+from hvdkit.probe.checksums import sha256_of
 from hvdkit.probe.system_packages import SystemPackage, operating_system, owning_packages
 
 SBOM_FILE = "sbom.cdx.json"
@@ -60,7 +60,7 @@ def library_parts(loaded: Collection[Path], plan: Plan, package_folders: Collect
     for path in listed:
         part = _with_owner(parts[path], owners[path]) if path in owners else parts[path]
         # The ranks may have run on another node, which has libraries that this one lacks.
-        yield replace(part, sha256=hashlib.sha256(path.read_bytes()).hexdigest()) if path.is_file() else part
+        yield replace(part, sha256=sha256_of(path)) if path.is_file() else part
 
 
 def _with_owner(library: Part, owner: SystemPackage) -> Part:

@@ -2,13 +2,13 @@
 
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 from ClusterShell.NodeSet import NodeSet
 
-from hvdkit.site.schedulers.job_record import JobRecord
+from hvdkit.site.schedulers.job_record import JobRecord, script_as_it_is_today
 
-_SCRIPT_BYTES_READ = 1 << 16
 _NO_ARRAY_INDEX = "4294967294"  # what Slurm puts for %a in a job that isn't part of an array
 
 
@@ -55,18 +55,11 @@ def expand_pattern(name: str, job: JobRecord) -> Path:
 def _sbatch_options(job: JobRecord, words: list[str]) -> list[str]:
     """The batch script's directives, then the words before its name. The words after it are the script's own."""
     for position, word in enumerate(words):
-        try:
-            path = (job.folder or Path()) / word
-            if not path.is_file():
-                continue
-            with path.open(errors="replace") as script:
-                text = script.read(_SCRIPT_BYTES_READ)
-            if text.startswith("#!"):
-                header = re.split(r"(?m)^[ \t]*[^#\s]", text, maxsplit=1)[0]  # sbatch stops at the first command
-                lines = re.findall(r"(?m)^#SBATCH(.*)", header)
+        if text := script_as_it_is_today(job, word):
+            header = re.split(r"(?m)^[ \t]*[^#\s]", text, maxsplit=1)[0]  # sbatch stops at the first command
+            lines = re.findall(r"(?m)^#SBATCH(.*)", header)
+            with suppress(ValueError):  # an unclosed quotation mark
                 return [option for line in lines for option in shlex.split(line, comments=True)] + words[:position]
-        except (OSError, ValueError):  # another user's file, or an unclosed quotation mark
-            continue
     return words
 
 

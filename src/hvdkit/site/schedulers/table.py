@@ -5,10 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from hvdkit.errors import InputError
 from hvdkit.record import Record
+from hvdkit.resources import read_table
 from hvdkit.site.values import squashed
 
 LOCAL = "local"  # no scheduler: the ranks run on this host
@@ -133,7 +132,7 @@ class SchedulerRow(Record):
 
 @functools.cache
 def rows() -> dict[str, dict[str, Any]]:
-    table = yaml.load(Path(__file__).with_name("table.yml").read_bytes(), yaml.CSafeLoader)
+    table = read_table(Path(__file__).with_name("table.yml"))
     return {name: {"name": name, **row} for name, row in table.items()}
 
 

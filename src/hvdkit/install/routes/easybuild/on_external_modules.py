@@ -16,7 +16,8 @@ from hvdkit.plan.recipe import recipe
 from hvdkit.plan.variables import build_settings
 from hvdkit.publish.render import render, summary
 from hvdkit.settings import Setting, merged, prepend
-from hvdkit.site.shell import SYSTEM_PATH
+from hvdkit.site.shell import is_on_system_path
+from hvdkit.text import minor_release
 
 
 def check_path(path: Path) -> None:
@@ -64,7 +65,7 @@ def write_with_external_modules(prepared: Prepared) -> Written:
         features=plan.features,
         launcher=launch_alone(plan.mpi, target.entry),
         python=str(plan.environment.python),
-        python_release=".".join(prepared.python.version.split(".")[:2]),
+        python_release=minor_release(prepared.python.version),
     )
     return Written(easyconfig, write_easyconfig(easyconfig, folder), modulepath, extras.run_settings)
 
@@ -74,7 +75,7 @@ def _build_settings(prepared: Prepared) -> list[Setting]:
     # As for an environment that isn't part of the build: no run path may be relative to where Horovod will be.
     settings = build_settings(prepared.target, plan.environment.model_copy(update={"users_own": True}), plan.nccl)
     compilers = plan.compiler.path.parent
-    if str(compilers) in SYSTEM_PATH.split(":"):
+    if is_on_system_path(compilers):
         return settings
     return [prepend("PATH", compilers, "the binutils that go with the compiler"), *settings]
 

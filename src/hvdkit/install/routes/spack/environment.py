@@ -17,7 +17,7 @@ from hvdkit.plan.recipe import SPACK_REPOSITORY, recipe
 from hvdkit.plan.target import Target
 from hvdkit.plan.variables import settings_for_the_mpi
 from hvdkit.probe.interpreter import Interpreter
-from hvdkit.resources import RECIPES
+from hvdkit.resources import RECIPES, read_table
 from hvdkit.settings import Setting
 
 _SPACK_HEADER = """\
@@ -49,7 +49,7 @@ def write_environment(folder: Path, prepared: Prepared, *, modules: bool) -> lis
     mirrored.parent.mkdir(parents=True)
     shutil.copyfile(fetch_archive(sources, journal), mirrored)
 
-    common = yaml.safe_load((RECIPES / "environments" / "common.yaml").read_text(encoding="utf-8"))
+    common = read_table(RECIPES / "environments" / "common.yaml")
     site = externals.packages_section([compiler, mpi, *externals.gpu_externals(plan, python)])
     providers = {"mpi:": mpi.name, "c:": compiler.name, "cxx:": compiler.name}
     cpu = cpu_target(target)

@@ -64,7 +64,7 @@ def cuda_variants(plan: Plan) -> str:
 
 
 def nccl_wheel(plan: Plan, python: Interpreter) -> str | None:
-    name = _NCCL_WHEELS.get(plan.cuda.version.partition(".")[0]) if plan.cuda else None
+    name = _NCCL_WHEELS.get(plan.cuda.major) if plan.cuda else None
     return name if plan.nccl and plan.nccl.from_wheel and name in python.distributions else None
 
 
@@ -98,7 +98,7 @@ def mpi_external(plan: Plan, target: Target, folder: Path) -> External:
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(mpi.prefix)
     attributes: dict[str, Any] = {}
-    if needed := [*target.modules.settings, *_library_path(target)]:
+    if needed := [*target.modules.settings, *(prepend("LD_LIBRARY_PATH", each, "") for each in mpi.library_path)]:
         attributes["environment"] = modifications(needed)
     if own := overriding_settings(target, plan.environment):
         attributes["horovod_build_env"] = json.dumps([[each.name, each.value, each.how == "prepend"] for each in own])
@@ -138,7 +138,3 @@ def python_externals(plan: Plan, python: Interpreter, others: dict[str, Distribu
             for name, (distribution, details) in sorted(found.items())
         ),
     ]
-
-
-def _library_path(target: Target) -> list[Setting]:
-    return [prepend("LD_LIBRARY_PATH", folder, "") for folder in target.mpi.library_path]

@@ -31,7 +31,25 @@ class SpackRoute:
         return digest([path.read_text(encoding="utf-8") for path in sorted(SPACK_REPOSITORY.rglob("*.py"))])
 
     def compile(self, prepared: Prepared, request: Request) -> Compiled:
-        return _install_with_spack(prepared, request.jobs or compile_jobs())
+        """Horovod ends up in Spack's store, and the module points there."""
+        plan, journal, folder = prepared.plan, prepared.journal, prepared.target.places.folder
+        needed = write_environment(folder, prepared, modules=False)
+        spack = [str(find_spack()), "--color=never", "--env-dir", str(folder)]
+        env, version, jobs = _spack_env(), spack_version(), request.jobs or compile_jobs()
+        journal.step(f"Concretizing with Spack {version}")
+        journal.run([*spack, "concretize"], env)
+        journal.step(f"Compiling Horovod {plan.horovod} with {plan.mpi.title} in Spack, {jobs} at a time")
+        journal.run([*spack, "install", "--verbose", "--fail-fast", "--no-cache", f"--jobs={jobs}"], env)
+
+        spec_hash = json.loads((folder / "spack.lock").read_bytes())["roots"][0]["hash"]
+        located = capture([*spack, "location", "--install-dir", f"/{spec_hash}"], env, timeout=600)
+        prefix = Path(located.stdout.strip())
+        installed = None if located.returncode else horovod_under(prefix)
+        if installed is None:
+            raise journal.failure("Spack doesn't say where it put Horovod", located.stdout + located.stderr)
+        plan = with_horovod_at(plan, installed, "Horovod, in Spack's store", needed)
+        package = SpackPackage(spack=version, hash=spec_hash, prefix=prefix)
+        return Compiled(plan, manifest_entries={"spack": package})
 
 
 def find_spack() -> Path:
@@ -51,28 +69,6 @@ def spack_version() -> str:
         said = (done.stdout + done.stderr).strip()
         raise InputError(f"The recipes need Spack 1.0 or later, but `{find_spack()} --version` says: {said}")
     return version[0]
-
-
-def _install_with_spack(prepared: Prepared, jobs: int) -> Compiled:
-    """Horovod ends up in Spack's store, and the module points there."""
-    plan, journal, folder = prepared.plan, prepared.journal, prepared.target.places.folder
-    needed = write_environment(folder, prepared, modules=False)
-    spack = [str(find_spack()), "--color=never", "--env-dir", str(folder)]
-    env, version = _spack_env(), spack_version()
-    journal.step(f"Concretizing with Spack {version}")
-    journal.run([*spack, "concretize"], env)
-    journal.step(f"Compiling Horovod {plan.horovod} with {plan.mpi.title} in Spack, {jobs} at a time")
-    journal.run([*spack, "install", "--verbose", "--fail-fast", "--no-cache", f"--jobs={jobs}"], env)
-
-    spec_hash = json.loads((folder / "spack.lock").read_bytes())["roots"][0]["hash"]
-    located = capture([*spack, "location", "--install-dir", f"/{spec_hash}"], env, timeout=600)
-    prefix = Path(located.stdout.strip())
-    installed = None if located.returncode else horovod_under(prefix)
-    if installed is None:
-        raise journal.failure("Spack doesn't say where it put Horovod", located.stdout + located.stderr)
-    plan = with_horovod_at(plan, installed, "Horovod, in Spack's store", needed)
-    package = SpackPackage(spack=version, hash=spec_hash, prefix=prefix)
-    return Compiled(plan, manifest_entries={"spack": package})
 
 
 def _spack_env() -> dict[str, str]:
