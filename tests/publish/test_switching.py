@@ -101,7 +101,7 @@ def test_a_killed_switch_leaves_the_new_build_waiting(publish, prefix):
     old, new = publish(), publish()
     with mock.patch("hvdkit.publish.module_folder.link_atomically", side_effect=OSError), pytest.raises(OSError):
         prefix.switch(new)
-    assert prefix.waiting(old.module).build == new.build
+    assert prefix.waiting_build(old.module).build == new.build
 
 
 def test_verify_takes_the_new_builds_that_are_waiting(publish, at):

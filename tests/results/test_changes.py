@@ -10,7 +10,7 @@ from hvdkit.results.runs import Check
 from hvdkit.results.store import Results
 from hvdkit.results.verdict import record
 from hvdkit.site.model import Site
-from hvdkit.verify.all_modules import Night
+from hvdkit.verify.all_modules import NightlyRun
 from hvdkit.verify.run import Verified
 from support.stored import night
 
@@ -57,7 +57,7 @@ def test_a_run_that_passes_names_the_failure_that_it_left_standing(results, tmp_
     record(results, night(BUILD, 0, {SCALING: "fail"}, nodes=4, workload="vgg16"))
     verified = Verified(BUILD.module, BUILD.build, tmp_path, [stored(results, night(BUILD, 1, nodes=1))])
     verify_summary.show_module(verified, "slurm", " --results there")
-    verify_summary.show_night(Night([verified], [], tmp_path), "slurm")
+    verify_summary.show_night(NightlyRun([verified], [], tmp_path), "slurm")
     said = capsys.readouterr().out
     assert said.count(f"{SCALING} failed on cpu") == said.count("--nodes 1,4") == said.count("vgg16") == 2
     assert "--nodes 1,4 --results there\n" in said

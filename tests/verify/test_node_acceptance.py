@@ -15,7 +15,7 @@ from hvdkit.site.schedulers.find import scheduler_named
 from hvdkit.site.values import bytes_per_second
 from hvdkit.verify.cases import Case
 from hvdkit.verify.check_variables import as_reframe_reads_them
-from hvdkit.verify.module_or_node import required_in_vain, with_nodes_judged
+from hvdkit.verify.module_or_node import required_but_not_run, with_nodes_judged
 from hvdkit.verify.node_search import NodeSearch, PairResult
 from hvdkit.verify.run import _with_new_measurements
 
@@ -109,7 +109,7 @@ def test_a_required_check_of_nodes_that_is_skipped_leaves_the_run_undecided():
     checks = [NodeCheck(name=name, result=result, reason="why") for name, result in results.items()]
     cases = [Case(name="gpu", checks=[], nodes={"n1"}, node_checks={"n1": checks})]
     required = required_names(["GPU_PCIe", "gpu-memory", "nvlink", "gpudirect"])
-    found = with_requirements(required_in_vain("gpu", cases, required), required)
+    found = with_requirements(required_but_not_run("gpu", cases, required), required)
     assert [(check.name, check.untested) for check in found] == [("verify:nvlink", True), ("verify:gpudirect", True)]
     assert "n1: why" in found[0].reason
 

@@ -53,8 +53,7 @@ def default(
 
     with store.locked():
         if all_modules:
-            waiting = {live.module: new for live in store.offered() if (new := store.waiting(live.module))}
-            if not waiting:
+            if not (waiting := store.waiting_builds()):
                 say("No module has a new build waiting.")
             return for_each(waiting, switch, json, "switched", "module")
         named = store.identify(module)
@@ -66,7 +65,7 @@ def default(
             store.bring_back(named)
             store.set_default(named.module)
             result = {"module": named.module, "build": named.build, "previous": named.build}
-            if new := store.waiting(named.module):
+            if new := store.waiting_build(named.module):
                 say(f"A newer build is waiting. To switch to it: hvdkit default {new.build}")
             if not json:
                 show(f"`module load horovod` now loads {named.module}.")

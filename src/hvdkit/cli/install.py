@@ -75,7 +75,7 @@ def install(
         raise InputError("--all repeats each live module, so it takes no stack, --python, --mpi, --like or --fresh.")
     store = options.open_prefix(site, prefix)[1]
     store.identify()
-    live = {each.module: each.build for each in store.offered()}
+    live = {each.module: each.build for each in store.current_builds()}
     for_each(live, lambda name: _install(wanted(name)[0], None, json), json, "installed", "module")
     if not json:
         show(f"Next:\n  {_hvdkit('verify', '--all', '--new', *flags)}\n  {_hvdkit('default', '--all', *flags)}")

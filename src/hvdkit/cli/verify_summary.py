@@ -7,7 +7,7 @@ from hvdkit.cli.output import show, show_table
 from hvdkit.results.nodes import NodeStatus, checks_by_result, commands_to_avoid, folded, suspects_among
 from hvdkit.results.runs import Check, Run, worst_state
 from hvdkit.results.verdict import describe, rerun_command
-from hvdkit.verify.all_modules import Night
+from hvdkit.verify.all_modules import NightlyRun
 from hvdkit.verify.node_pairs import CheckedNodes
 from hvdkit.verify.run import Verified
 
@@ -39,7 +39,7 @@ def module_as_json(verified: Verified, scheduler: str) -> dict[str, object]:
     }
 
 
-def night_as_json(night: Night, scheduler: str) -> dict[str, object]:
+def night_as_json(night: NightlyRun, scheduler: str) -> dict[str, object]:
     return {
         "passed": all(each.passed for each in night.modules),
         "verdict": worst_state(each.state for each in night.modules),
@@ -83,7 +83,7 @@ def show_module(verified: Verified, scheduler: str, places: str = "") -> None:
     show(f"Logs: {verified.logs}")
 
 
-def show_night(night: Night, scheduler: str, places: str = "") -> None:
+def show_night(night: NightlyRun, scheduler: str, places: str = "") -> None:
     show("Changes since the last run:" + ("" if night.changes else " none."))
     for change in night.changes:
         show(f"  {change.subject}: {change.text}")

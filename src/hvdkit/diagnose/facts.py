@@ -15,7 +15,7 @@ from hvdkit.process import user_name
 
 if TYPE_CHECKING:
     from hvdkit.publish.manifest import Manifest
-    from hvdkit.site.schedulers.job_record import JobRecord, JobRequest
+    from hvdkit.site.schedulers.job_record import JobRecord, JobResources
     from hvdkit.site.schedulers.scheduler import Scheduler
     from hvdkit.site.schedulers.survey import Availability
 
@@ -52,7 +52,7 @@ class Facts:
         return None
 
     @cached_property
-    def request(self) -> "JobRequest | None":
+    def request(self) -> "JobResources | None":
         with suppress(InputError):
             return self.scheduler.request_of(self.job) if self.job and self.scheduler else None
         return None

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from hvdkit.probe.extension import Loaded
-from hvdkit.site.mpi import FABRICS
+from hvdkit.site.mpi import FABRIC_LIBRARIES
 
 RANKS = 2
 
@@ -27,7 +27,7 @@ def foreign_fabrics(
 ) -> Iterator[str]:
     """Describes each UCX or libfabric library in the process that is not the one the MPI would load by itself."""
     python_root = python.parents[1].resolve()
-    for library in (path.resolve() for path in loaded if path.name.startswith(FABRICS)):
+    for library in (path.resolve() for path in loaded if path.name.startswith(FABRIC_LIBRARIES)):
         stem = library.name.partition(".so")[0]
         own = [path.resolve() for soname, path in dependencies.items() if soname.startswith(f"{stem}.so")]
         # If the MPI opens this library only at run time, its own copy is unknown. Then only a copy from the Python

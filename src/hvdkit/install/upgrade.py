@@ -26,7 +26,7 @@ _PACKAGES_NAMED = 8
 def with_kept_options(site: Site, prefix: Prefix, given: BuildOptions) -> BuildOptions:
     """`given`, with the options that the module's live build was made with wherever it leaves one open."""
     spec = Spec().with_options(given)
-    alike = [live for live in readable(prefix.offered()) if _has_the_same_packages(live, spec)]
+    alike = [live for live in readable(prefix.current_builds()) if _has_the_same_packages(live, spec)]
     # The MPI and the GPU mode are part of a module's name, so they are kept only where that changes no name. But
     # someone who repeats `--python` means the Horovod that is in that environment.
     for left_open in ({"mpi", "gpu"}, *([{"mpi"}] if spec.python else [])):

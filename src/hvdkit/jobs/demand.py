@@ -14,7 +14,7 @@ from hvdkit.process import user_name
 from hvdkit.publish.build_folders import Build
 from hvdkit.publish.manifest import Manifest
 from hvdkit.publish.prefix import Prefix
-from hvdkit.publish.usage import VERIFY, Extension, Use
+from hvdkit.publish.usage import VERIFY, EnvironmentOnTop, Use
 from hvdkit.site.model import Site
 from hvdkit.site.schedulers.find import found_none, scheduler_of, submit_command
 from hvdkit.site.schedulers.job_record import ActiveJob, ActiveJobs
@@ -33,7 +33,7 @@ class Demand:
     recorded_since: datetime | None = None
 
 
-class Census:
+class DemandFinder:
     """Looks anew each time, but fetches each job's script only once."""
 
     def __init__(self, prefix: Prefix, site: Site) -> None:
@@ -121,7 +121,7 @@ def who_may_use(environment: Path, site: Site) -> list[str]:
     return [*processes, *(f"your job {job.id} ({job.state})" for job in own[:5])]
 
 
-def _add_environments(demand: Demand, environments: list[Extension]) -> None:
+def _add_environments(demand: Demand, environments: list[EnvironmentOnTop]) -> None:
     for each in environments:
         described = f"the environment {str(each.folder)!r} of {each.user}"
         if each.seen:

@@ -20,7 +20,7 @@ from typing import Literal
 
 from hvdkit.errors import HvdkitError, InputError
 from hvdkit.files import size_on_disk
-from hvdkit.jobs.demand import Census, Demand
+from hvdkit.jobs.demand import Demand, DemandFinder
 from hvdkit.publish.build_folders import Build, UnreadableBuild
 from hvdkit.publish.lifecycle import now
 from hvdkit.publish.manifest import Manifest
@@ -43,7 +43,7 @@ class Removal:
     def __init__(self, prefix: Prefix, site: Site) -> None:
         self.prefix = prefix
         self.period = timedelta(days=site.keep_unused_days)
-        self._census = Census(prefix, site)
+        self._finder = DemandFinder(prefix, site)
 
     def of_named(self, name: str, force: bool) -> list[Decision]:
         """A module's builds go together, so that its name never leads to a missing build."""
@@ -58,7 +58,7 @@ class Removal:
                 raise InputError(why)
         if force:
             return [Decision(build, "delete") for build in builds]
-        demands = self._census.demands(builds, leaving=builds)
+        demands = self._finder.demands(builds, leaving=builds)
         if any(demand.needs for demand in demands):
             return [Decision(build, "refuse", demand.needs) for build, demand in zip(builds, demands, strict=True)]
         doubts = [self._doubts(build, demand) for build, demand in zip(builds, demands, strict=True)]
@@ -69,7 +69,7 @@ class Removal:
 
     def of_unused(self) -> list[Decision]:
         builds = [build for build in self.prefix.all_builds() if self._is_retired_or_superseded(build)]
-        demands = self._census.demands(builds, leaving=[]) if builds else []
+        demands = self._finder.demands(builds, leaving=[]) if builds else []
         decisions = [self._when_unused(build, demand) for build, demand in zip(builds, demands, strict=True)]
         going = {each.build.build for each in decisions if each.action == "delete"}
         for at, each in enumerate(decisions):
@@ -163,7 +163,7 @@ class Removal:
         """An older MPI's folder of a hierarchy may still offer a build that is no longer live."""
         if self.prefix.is_retired(build):
             return True
-        waiting = self.prefix.waiting(build.module)
+        waiting = self.prefix.waiting_build(build.module)
         return not (self.prefix.has_a_short_name(build) or (waiting and waiting.build == build.build))
 
 

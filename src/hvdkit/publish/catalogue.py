@@ -88,11 +88,11 @@ class Catalogue:
     def live_build(self, module: str) -> Build | None:
         return next(filter(self.is_live, self.builds_of(module)), None)
 
-    def offered(self) -> list[Build]:
+    def current_builds(self) -> list[Build]:
         """The live build of each module that isn't retired."""
         return [build for build in self.all_builds() if self.is_live(build) and not self.is_retired(build)]
 
-    def waiting(self, module: str) -> Manifest | None:
+    def waiting_build(self, module: str) -> Manifest | None:
         """The module's newest build, if that is still to be switched to."""
         builds = readable(self.builds_of(module))
         kept = [build for build in builds if not (self.is_retired(build) or self.lifecycle.of(build.build).trial)]
@@ -100,16 +100,20 @@ class Catalogue:
         is_behind = kept and isinstance(live, Manifest) and kept[-1].created < live.created
         return kept[-1] if kept and not (is_behind or self.was_live(kept[-1])) else None
 
+    def waiting_builds(self) -> dict[str, Manifest]:
+        """By module."""
+        return {live.module: new for live in self.current_builds() if (new := self.waiting_build(live.module))}
+
     def successor(self, build: Build) -> Build | None:
         """What its users should move to: its module's live build, or else the most alike of those that would do."""
-        offered = [other for other in self.offered() if other.build != build.build]
-        own = next((other for other in offered if other.module == build.module), None)
+        current = [other for other in self.current_builds() if other.build != build.build]
+        own = next((other for other in current if other.module == build.module), None)
         if own or not isinstance(build, Manifest):
             return own
         old = build.plan
         fit = [
             new
-            for new in readable(offered)
+            for new in readable(current)
             if old.environment.frameworks.keys() <= new.plan.environment.frameworks.keys()
             and (old.gpu == "none") == (new.plan.gpu == "none")
         ]

@@ -25,7 +25,7 @@ from hvdkit.publish.own_environment import copy_into_environment
 log = logging.getLogger(__name__)
 
 
-class Turn:
+class LockWithHolder:
     """A lock that says who holds it. Its holder may take it again."""
 
     def __init__(self, path: Path) -> None:
@@ -66,7 +66,7 @@ class Prefix(Catalogue):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         # Two locks, so that a switch never waits for a compile.
-        self._installs, self._changes = Turn(path / ".lock"), Turn(path / ".names-lock")
+        self._installs, self._changes = LockWithHolder(path / ".lock"), LockWithHolder(path / ".names-lock")
 
     @contextlib.contextmanager
     def installing(self) -> Iterator[None]:

@@ -44,7 +44,7 @@ class Use:
 
 
 @dataclass(frozen=True)
-class Extension:
+class EnvironmentOnTop:
     """Someone's virtual environment on top of a build."""
 
     build: str
@@ -103,7 +103,7 @@ class Usage:
         """By build."""
         return {use.build: use for use in self.uses() if use.purpose != VERIFY}
 
-    def environments(self) -> list[Extension]:
+    def environments(self) -> list[EnvironmentOnTop]:
         """Their owner's hvdkit forgets those that are gone or have moved, because the admin may be unable to look."""
         found = []
         for record in sorted(self._environments.glob("*,*,*")) if os.path.isdir(self._environments) else ():
@@ -111,7 +111,7 @@ class Usage:
                 (name, *_, host), folder, owner = record.name.split(","), record.readlink(), record.lstat().st_uid
                 on_top = _lies_on(folder, name, host)
                 if on_top is not False:
-                    found.append(Extension(f"horovod/{name}", user_name(owner), folder, seen=bool(on_top)))
+                    found.append(EnvironmentOnTop(f"horovod/{name}", user_name(owner), folder, seen=bool(on_top)))
                 elif owner == os.getuid():
                     record.unlink()
         return found

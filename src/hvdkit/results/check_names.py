@@ -70,7 +70,7 @@ def with_requirements(checks: list[Check], required: list[str], across_nodes: bo
     return [*map(enforced, checks), *missing]
 
 
-def asked_for_in_vain(checks: list[Check], asked: list[str]) -> list[Check]:
+def asked_for_but_not_run(checks: list[Check], asked: list[str]) -> list[Check]:
     """For each group or framework that the command line names, and of which no check gave a result."""
     found = []
     for name in dict.fromkeys(_known_name(word, [*GROUPS, *FRAMEWORKS], "--only") for word in asked):

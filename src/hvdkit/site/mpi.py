@@ -14,7 +14,7 @@ from hvdkit.record import Record
 from hvdkit.settings import applied, prepend
 from hvdkit.site.families import Family, families, recognised
 
-FABRICS = ("libucp.", "libucs.", "libfabric.")
+FABRIC_LIBRARIES = ("libucp.", "libucs.", "libfabric.")
 _WRAPPERS = ("mpicxx", "mpic++", "mpiCC")
 _TIMEOUT_SECONDS = 30
 
@@ -92,7 +92,9 @@ def identify(
         cuda_aware=row.takes_gpu_buffers(text, library, wrapper.parent, env) if ask_cuda else None,
         folders=sorted(folder for folder in listed if (prefix / folder).is_dir()),
         library_path=library_path,
-        dependencies={soname: path.resolve() for soname, path in found.items() if path and soname.startswith(FABRICS)},
+        dependencies={
+            soname: path.resolve() for soname, path in found.items() if path and soname.startswith(FABRIC_LIBRARIES)
+        },
         why_no_launcher=why_no_launcher(row, wrapper.parent, env),
     )
 

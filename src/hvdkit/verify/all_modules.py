@@ -21,7 +21,7 @@ MAX_MODULES_AT_ONCE = 32  # each has a ReFrame process on this host
 
 
 @dataclass(frozen=True)
-class Night:
+class NightlyRun:
     modules: list[Verified]
     changes: list[Change]
     logs: Path
@@ -39,7 +39,7 @@ class AllModules:
         builds = [build for build in prefix.all_builds() if prefix.is_live(build)]
         if not builds:
             raise InputError(f"Nothing is installed in {prefix.path}. Run `hvdkit install`, or pass --prefix.")
-        if new and not (builds := [waiting for live in prefix.offered() if (waiting := prefix.waiting(live.module))]):
+        if new and not (builds := [*prefix.waiting_builds().values()]):
             raise InputError("No module has a new build waiting. `hvdkit install --all --upgrade` makes them.")
         self._prefix = prefix
         self._results = Results(site, prefix, results_folder, prefix.manifests())
@@ -58,7 +58,7 @@ class AllModules:
         if not self.runners and not self._unusable:
             raise InputError(f"No module serves the partition {options.partition}.")
 
-    def verify(self) -> Night:
+    def verify(self) -> NightlyRun:
         self._prefix.tidy()
         nodes_before = node_statuses(self._results)
         # Jobs that run on this host, or in its allocation, would slow each other.
@@ -79,7 +79,7 @@ class AllModules:
         modules = sorted([*done, *self._unusable], key=lambda each: each.module)
         changes += [Change(each.module, "could not be checked", is_worse=True) for each in modules if each.error]
         changes.sort(key=lambda change: not change.is_worse)
-        return Night(modules, changes, self.logs)
+        return NightlyRun(modules, changes, self.logs)
 
     def _runner(
         self, site: Site, prefix: Prefix, build: Build, options: VerifyOptions, results_folder: Path | None

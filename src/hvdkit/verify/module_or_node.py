@@ -174,7 +174,7 @@ def examined_nodes(partition: str, cases: list[Case]) -> list[NodeStatus]:
     ]
 
 
-def required_in_vain(partition: str, cases: list[Case], required: list[str]) -> list[Check]:
+def required_but_not_run(partition: str, cases: list[Case], required: list[str]) -> list[Check]:
     """For each required check of nodes that didn't judge all of them. It never counts against the module."""
     nodes, found = examined_nodes(partition, cases), []
     for name in filter(required.__contains__, FAULT_BY_CHECK):
@@ -198,10 +198,10 @@ def record_examined(results: Results, examined: list[NodeStatus], started: datet
         of_this_run.append(status)
         if earlier:
             decided = {check.name for check in status.checks if check.result != "skip"}
-            standing = [check for check in earlier.checks if check.result == "fail" and check.name not in decided]
+            uncleared = [check for check in earlier.checks if check.result == "fail" and check.name not in decided]
             found_in_pairs = earlier.state == "suspect" and earlier.fault not in FAULT_BY_CHECK.values()
             base = earlier if found_in_pairs else _afresh(earlier).model_copy(update={"time": status.time})
-            status = base.with_checks(combined([*status.checks, *standing]))
+            status = base.with_checks(combined([*status.checks, *uncleared]))
         to_store.append(status)
     record_nodes(results, [status for status in to_store if any(check.result != "skip" for check in status.checks)])
     return of_this_run

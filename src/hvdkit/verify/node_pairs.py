@@ -16,7 +16,7 @@ from hvdkit.site.values import squashed
 from hvdkit.verify.cases import Case
 from hvdkit.verify.check_runner import CheckRunner
 from hvdkit.verify.check_variables import as_reframe_reads_them
-from hvdkit.verify.node_search import Finding, NodeSearch, Pair, PairResult
+from hvdkit.verify.node_search import NodeFinding, NodeSearch, Pair, PairResult
 from hvdkit.verify.reframe import run_reframe
 
 log = logging.getLogger(__name__)
@@ -97,9 +97,9 @@ def _withdraw_nodes_out_of_service(search: NodeSearch, job: Job, nodes: list[str
     states = job.scheduler.node_states(job.queue)
     for node in states.keys() & nodes:
         if states[node].is_dead:
-            search.withdraw(node, Finding("suspect", "dead", str(states[node])))
+            search.withdraw(node, NodeFinding("suspect", "dead", str(states[node])))
         elif not states[node].takes_jobs:
-            search.withdraw(node, Finding("undecided", reason=str(states[node])))
+            search.withdraw(node, NodeFinding("undecided", reason=str(states[node])))
 
 
 def _run_round(runner: CheckRunner, job: Job, pairs: list[Pair], folder: Path) -> list[PairResult]:

@@ -40,7 +40,7 @@ class PairResult:
 
 
 @dataclass(frozen=True)
-class Finding:
+class NodeFinding:
     state: Literal["healthy", "suspect", "undecided"]
     fault: Fault | None = None
     reason: str = ""
@@ -53,7 +53,7 @@ class NodeSearch:
         self._results: dict[str, list[PairResult]] = {node: [] for node in nodes}
         self._min_speed = min_speed
         self._max_rounds = 1 + BAD_RESULTS_TO_SUSPECT + math.ceil(math.log2(max(len(nodes), 1)))
-        self._withdrawn: dict[str, Finding] = {}
+        self._withdrawn: dict[str, NodeFinding] = {}
 
     def add(self, results: Iterable[PairResult]) -> None:
         self.rounds += 1
@@ -61,7 +61,7 @@ class NodeSearch:
             for node in result.nodes:
                 self._results[node].append(result)
 
-    def withdraw(self, node: str, finding: Finding) -> None:
+    def withdraw(self, node: str, finding: NodeFinding) -> None:
         """For a node that can't be tested any more."""
         self._withdrawn[node] = finding
 
@@ -71,7 +71,7 @@ class NodeSearch:
     def best_speed(self, node: str) -> float | None:
         return max((result.speeds[node] for result in self._measured(node) if node in result.speeds), default=None)
 
-    def checks(self, node: str, finding: Finding) -> list[NodeCheck]:
+    def checks(self, node: str, finding: NodeFinding) -> list[NodeCheck]:
         """A failure that it shared with its partners counts only if the search has blamed it."""
         unproved = {"result": "skip", "shared": False, "reason": TOO_FEW_PARTNERS}
         return [
@@ -111,7 +111,7 @@ class NodeSearch:
             cleared.remove(partner)
         return pairs + list(zip(doubtful[::2], doubtful[1::2], strict=False))
 
-    def findings(self) -> dict[str, Finding]:
+    def findings(self) -> dict[str, NodeFinding]:
         bandwidths = {node: best for node in self._results if (best := self.best_bandwidth(node))}
         speeds = {node: best for node in self._results if (best := self.best_speed(node))}
         links, processors = _as_shares_of_the_usual(bandwidths), _as_shares_of_the_usual(speeds)
@@ -121,36 +121,40 @@ class NodeSearch:
         shortfalls = {node: check.reason for node in bandwidths for check in self._checks(node) if check.shared}
         cleared = as_usual - shortfalls.keys()
         found = {
-            node: Finding("healthy") if node in as_usual else self._doubt(node, cleared or as_usual, links, processors)
+            node: NodeFinding("healthy")
+            if node in as_usual
+            else self._doubt(node, cleared or as_usual, links, processors)
             for node in self._results
         }
         for node in as_usual & shortfalls.keys():
             against_it = [result for result in self._measured(node) if result.partner_of(node) in cleared]
             if (len(against_it) if cleared else self.rounds) >= BAD_RESULTS_TO_SUSPECT:
-                found[node] = Finding("suspect", "low bandwidth", shortfalls[node])
+                found[node] = NodeFinding("suspect", "low bandwidth", shortfalls[node])
             else:
-                found[node] = Finding("undecided", reason=TOO_FEW_PARTNERS)
+                found[node] = NodeFinding("undecided", reason=TOO_FEW_PARTNERS)
         return found | self._withdrawn
 
-    def _doubt(self, node: str, cleared: set[str], links: dict[str, float], processors: dict[str, float]) -> Finding:
+    def _doubt(
+        self, node: str, cleared: set[str], links: dict[str, float], processors: dict[str, float]
+    ) -> NodeFinding:
         ran = [result for result in self._results[node] if not result.not_run]
         against_it = [result for result in ran if result.partner_of(node) in cleared]
         if len(against_it) < BAD_RESULTS_TO_SUSPECT:
             if self._results[node] and not ran:
-                return Finding("undecided", reason=f"its jobs didn't run: {self._results[node][-1].not_run}")
-            return Finding("undecided", reason=TOO_FEW_PARTNERS)
+                return NodeFinding("undecided", reason=f"its jobs didn't run: {self._results[node][-1].not_run}")
+            return NodeFinding("undecided", reason=TOO_FEW_PARTNERS)
         partners = ", ".join(dict.fromkeys(result.partner_of(node) for result in against_it))
         if node not in links:
-            return Finding("suspect", "failing", f"it failed with each of {partners}: {against_it[-1].failure}")
+            return NodeFinding("suspect", "failing", f"it failed with each of {partners}: {against_it[-1].failure}")
         if processors.get(node, 1) < self._min_speed:
             reason = f"with no communication at all, it computes at {processors[node]:.0%} of the other nodes' speed"
-            return Finding("suspect", "slow processor", reason)
+            return NodeFinding("suspect", "slow processor", reason)
         # A slow link is a ceiling, which each result comes close to. Other jobs' traffic scatters them.
         bandwidths = [result.bandwidth for result in against_it if result.bandwidth] or [1]
         at_best = f"at best {(self.best_bandwidth(node) or 0) / 1e6:,.1f} MB/s, {links[node]:.1%} of the usual"
         if links[node] * max(bandwidths) / min(bandwidths) >= MIN_BANDWIDTH:
-            return Finding("undecided", reason=f"{at_best}, but its results vary too much to blame its link")
-        return Finding("suspect", "slow link", f"{at_best}, with {partners}")
+            return NodeFinding("undecided", reason=f"{at_best}, but its results vary too much to blame its link")
+        return NodeFinding("suspect", "slow link", f"{at_best}, with {partners}")
 
     def _untried_pairs(self, nodes: list[str]) -> list[Pair]:
         pairs: list[Pair] = []

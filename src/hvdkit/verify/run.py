@@ -10,7 +10,7 @@ from pathlib import Path
 from hvdkit.jobs.job import Job
 from hvdkit.journal import redact
 from hvdkit.publish.build_folders import damage, how_to_replace
-from hvdkit.results.check_names import KINDS, asked_for_in_vain, with_requirements
+from hvdkit.results.check_names import KINDS, asked_for_but_not_run, with_requirements
 from hvdkit.results.history import against_history
 from hvdkit.results.nodes import NodeStatus, folded, suspects_among
 from hvdkit.results.runs import Check, Run, State, worst_state
@@ -19,7 +19,7 @@ from hvdkit.results.verdict import record
 from hvdkit.site.values import squashed
 from hvdkit.verify.cases import Case, nodes_of
 from hvdkit.verify.check_runner import CheckRunner
-from hvdkit.verify.module_or_node import required_in_vain, with_nodes_judged
+from hvdkit.verify.module_or_node import required_but_not_run, with_nodes_judged
 
 log = logging.getLogger(__name__)
 
@@ -133,7 +133,7 @@ def _judged(
         asked = [name for name in runner.options.only if squashed(name) not in elsewhere]
         if runner.options.benchmarks and run.benchmarks and any(check.kind == "tf_cnn_benchmarks" for check in checks):
             asked.append("tf_cnn_benchmarks")
-        checks += [*asked_for_in_vain(checks, asked), *required_in_vain(job.partition, cases, required)]
+        checks += [*asked_for_but_not_run(checks, asked), *required_but_not_run(job.partition, cases, required)]
     return run.model_copy(update={"checks": sorted(checks, key=_order)})
 
 

@@ -9,7 +9,7 @@ from hvdkit.diagnose.explain import explain, explain_text
 from hvdkit.diagnose.facts import Facts
 from hvdkit.diagnose.scan import Scan
 from hvdkit.site.schedulers.find import scheduler_named
-from hvdkit.site.schedulers.job_record import Attempt, JobRecord, JobRequest
+from hvdkit.site.schedulers.job_record import Attempt, JobRecord, JobResources
 from hvdkit.site.schedulers.slurm import Slurm
 from hvdkit.site.schedulers.survey import Availability, Limits, NodeKind, NodeState, Queue, Survey
 from support.job_answers import pbs_job
@@ -29,7 +29,7 @@ QUEUES = [
 @pytest.fixture
 def look(monkeypatch, tmp_path):
     def look(log, script="", pmis=("none", "pmi2"), loaded=None, partition="gpu", tasks=8, gpus=8):
-        monkeypatch.setattr(Slurm, "request_of", lambda *_: JobRequest(script, partition, 2, tasks, 64, gpus))
+        monkeypatch.setattr(Slurm, "request_of", lambda *_: JobResources(script, partition, 2, tasks, 64, gpus))
         monkeypatch.setattr(Slurm, "availability", lambda _: Availability(Survey(QUEUES), pmis=list(pmis)))
         monkeypatch.setattr(Slurm, "default_pmi", lambda _: "none")
         states = {"n1": NodeState("idle", "none"), "n2": NodeState("drained", "Prolog error")}

@@ -86,7 +86,7 @@ class JobRecord:
 
 
 @dataclass(frozen=True)
-class JobRequest:
+class JobResources:
     """What a job was given, in all. `script` is empty and `tasks` 0 where the scheduler no longer tells."""
 
     script: str

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from hvdkit.errors import InputError
 from hvdkit.process import Environ, capture
-from hvdkit.site.schedulers.job_record import ActiveJob, ActiveJobs, Attempt, JobRecord, JobRequest, scheduler_command
+from hvdkit.site.schedulers.job_record import ActiveJob, ActiveJobs, Attempt, JobRecord, JobResources, scheduler_command
 from hvdkit.site.schedulers.survey import Allocation, Availability, NodeState, Survey, whole_number
 from hvdkit.site.schedulers.table import LOCAL, SchedulerRow
 
@@ -93,7 +93,7 @@ class Scheduler(SchedulerRow):
         """The job, or each element of an array. Raises UnknownJobError, or InputError if it can't be asked."""
         raise InputError(f"hvdkit can look up jobs of Slurm and PBS, but this site has {self.title}.")
 
-    def request_of(self, job: JobRecord) -> JobRequest | None:
+    def request_of(self, job: JobRecord) -> JobResources | None:
         return None
 
     def script_of(self, job: JobRecord) -> str:

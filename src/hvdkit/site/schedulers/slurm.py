@@ -21,7 +21,7 @@ from hvdkit.site.schedulers.job_record import (
     ActiveJobs,
     Attempt,
     JobRecord,
-    JobRequest,
+    JobResources,
     scheduler_answer,
     scheduler_command,
     timestamp,
@@ -126,7 +126,7 @@ class Slurm(Scheduler):
     def read_jobs(self, job_id: str) -> list[JobRecord]:
         return slurm_jobs(job_id)
 
-    def request_of(self, job: JobRecord) -> JobRequest | None:
+    def request_of(self, job: JobRecord) -> JobResources | None:
         return slurm_request(job)
 
     def default_pmi(self) -> str:

@@ -9,7 +9,7 @@ from hvdkit.process import capture
 from hvdkit.site.schedulers.job_record import (
     Attempt,
     JobRecord,
-    JobRequest,
+    JobResources,
     UnknownJobError,
     duration_seconds,
     scheduler_answer,
@@ -124,7 +124,7 @@ def _why_unknown(job_id: str, has_accounting: bool) -> str:
     return f"Slurm doesn't know job {job_id}. {why}"
 
 
-def slurm_request(job: JobRecord) -> JobRequest | None:
+def slurm_request(job: JobRecord) -> JobResources | None:
     if shown := scheduler_answer("scontrol", "--all", "show", "job", job.id_in_job, unknown="Invalid job id"):
         fields = dict(reversed(re.findall(r"(?<!\S)(\w+)=(\S*)", shown)))
         partition, resources = fields.get("Partition", ""), fields.get("AllocTRES") or fields.get("TRES", "")
@@ -142,4 +142,4 @@ def slurm_request(job: JobRecord) -> JobRequest | None:
         return None
     script = script if script.startswith("#!") else script_as_it_is_today(job, submitted)
     number = int(tasks) if tasks.isdecimal() else 0
-    return JobRequest(script, partition, counts["node"], number, counts.get("cpu", 0), counts.get("gres/gpu", 0))
+    return JobResources(script, partition, counts["node"], number, counts.get("cpu", 0), counts.get("gres/gpu", 0))
