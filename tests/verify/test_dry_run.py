@@ -32,3 +32,12 @@ def test_it_says_which_build_it_took_unless_one_was_named(publish, prefix):
     assert f"{newest.build}: the newest build" in hvdkit(*words).stderr
     said = hvdkit(*words, live.module).stderr
     assert live.build in said and "newest" not in said
+
+
+@pytest.mark.parametrize("command", [["verify", "--dry-run", "--only=correctness"], ["tune", "--forget"], ["default"]])
+def test_it_says_why_it_passed_over_a_newer_build(publish, prefix, command):
+    earlier, newest = publish(), publish()
+    prefix.switch(newest)
+    prefix.switch(earlier, rolling_back=True)
+    said = hvdkit(*command, "--prefix", prefix.path).stderr.splitlines()[0]
+    assert earlier.build in said and "rolled back" in said

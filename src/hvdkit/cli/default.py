@@ -58,7 +58,8 @@ def default(
             return for_each(waiting, switch, json, "switched", "module")
         named = store.identify(module)
         if module is None:
-            say(f"Using {named.module if previous else named.build}: the newest in {store.path}.")
+            taken = f"{named.module}: the module of" if previous else f"{named.build}:"
+            say(f"Using {taken} {store.why_it_was_taken(named)}.")
         if previous or module is None or store.names_a_build(module):
             result = switch(store.previous(named.module) if previous else store.find(module))
         else:

@@ -97,7 +97,7 @@ def verify(
         else:
             build = SelectedBuild.of(found, store, find_build_or_site_module(found, store, module))
             if module is None:
-                say(f"Using {build.manifest.build}: the newest build in {store.path}.")
+                say(f"Using {build.manifest.build}: {store.why_it_was_taken(build.manifest)}.")
             kept = Results(build.site, build.prefix, results)
             runner = CheckRunner(build, wanted, kept, new_log_folder(kept))
             if node_names:

@@ -34,7 +34,7 @@ class SelectedBuild:
     def find(cls, site: Site, prefix: Prefix, module: str | None) -> "SelectedBuild":
         manifest = prefix.find(module)
         if module is None:
-            log.info(f"Using {manifest.build}: the newest build in {prefix.path}.")
+            log.info(f"Using {manifest.build}: {prefix.why_it_was_taken(manifest)}.")
         return cls.of(site, prefix, manifest)
 
     @classmethod

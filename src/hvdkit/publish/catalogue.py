@@ -78,6 +78,11 @@ class Catalogue:
             raise InputError(build.problem)
         return build
 
+    def why_it_was_taken(self, build: Build) -> str:
+        """For the build that `identify` gives when it has no name."""
+        is_newest = build.build == self.manifests()[-1].build
+        return f"the newest build in {self.path}" + ("" if is_newest else " that isn't retired or rolled back")
+
     def names_a_build(self, name: str) -> bool:
         """As opposed to a module, which stands for all of its builds."""
         return _version_in(name) == self.identify(name).folder.name
