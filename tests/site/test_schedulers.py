@@ -264,3 +264,9 @@ def test_a_users_filters_for_slurms_commands_reach_none_that_hvdkit_runs(tmp_pat
     submitted.note("7", is_local=False)
     submitted.cancel()
     assert set((tmp_path / "seen").read_text().split()) == {"sinfo:", "squeue:", "scancel:", "sacct:", "scontrol:"}
+
+
+@pytest.mark.parametrize("of_the_site", ["--exclude=n[1-2]", "--exclude 'n[1-2]'", "-x n1,n2"])
+def test_nodes_to_avoid_join_those_that_the_site_excludes(of_the_site):
+    directives = scheduler_named("slurm").directives_avoiding({"n3"}, [of_the_site, "--exclusive"])
+    assert directives == ["--exclusive", "--exclude=n[1-3]"]

@@ -70,9 +70,10 @@ def _without_node_faults(
     ]
     if len(others) >= max(len(case.nodes) for case in affected):
         log.info(f"Repeating those checks without {folded(names)}", extra={"step": True})
-        again = runner.repeat(_excluding(job, names), affected, "without-suspects")
+        elsewhere = job.model_copy(update={"directives": job.scheduler.directives_avoiding(names, job.directives)})
+        again = runner.repeat(elsewhere, affected, "without-suspects")
         cases = [again.get(case.name, case) for case in cases]
-        suspects += _faulty_nodes(runner, _excluding(job, names), cases, judge(cases), "more-nodes")
+        suspects += _faulty_nodes(runner, elsewhere, cases, judge(cases), "more-nodes")
     return [_excused(case, suspects) for case in cases], list({each.node: each for each in suspects}.values())
 
 
@@ -130,17 +131,6 @@ def _clear_nodes_that_kept_up(runner: CheckRunner, job: Job, cases: list[Case]) 
         if status.fault == "slow processor" and status.node in hosts
     ]
     record_nodes(runner.results, recovered)
-
-
-def _excluding(job: Job, nodes: set[str]) -> Job:
-    """Only the last --exclude counts, so the site's own is merged into it."""
-    lists = [line.split("=" if "=" in line else None, 1)[1].strip("'") for line in job.directives if _excludes(line)]
-    kept = [line for line in job.directives if not _excludes(line)]
-    return job.model_copy(update={"directives": [*kept, f"--exclude={folded([*lists, *nodes])}"]})
-
-
-def _excludes(directive: str) -> bool:
-    return directive.startswith(("--exclude=", "--exclude ", "-x "))
 
 
 def _excused(case: Case, suspects: list[NodeStatus]) -> Case:

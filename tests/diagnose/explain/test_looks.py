@@ -119,6 +119,17 @@ def test_a_pbs_jobs_script_is_the_one_that_qsub_was_given(monkeypatch, tmp_path)
     assert "unset NCCL_SOCKET_IFNAME" in explain(scan, Facts(job)).findings[0].fix
 
 
+@pytest.mark.parametrize(("kind", "is_advised"), [("slurm", True), ("pbs", False)])
+def test_the_script_is_asked_for_only_where_its_request_can_be_read(kind, is_advised, monkeypatch):
+    monkeypatch.setattr(type(scheduler_named(kind)), "availability", lambda _: Availability(Survey(QUEUES)))
+    monkeypatch.setattr(Facts, "scheduler", scheduler_named(kind))
+    scan = Scan()
+    scan.read(io.BytesIO(REFUSED.encode() if is_advised else b"qsub: Job exceeds queue resource limits\n"))
+    (found,) = explain(scan, Facts()).findings
+    assert "4 GPUs a node" in found.seen
+    assert ("job.sh" in found.fix) == is_advised
+
+
 def test_what_the_job_has_tried_is_not_advised(look):
     assert "NCCL_IB_DISABLE" in look(NCCL_FAILED, "srun python a.py").fix
     assert "NCCL_IB_DISABLE" not in look(NCCL_FAILED, "NCCL_IB_DISABLE=1 srun python a.py").fix

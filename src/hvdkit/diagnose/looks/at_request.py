@@ -43,6 +43,8 @@ def sizes(found: Finding, facts: Facts) -> Finding | None:
     seen = " ".join(f"{each.name} has {_in_words(_limits(each))}." for each in shown)
     if asked:
         return replace(found, seen=f"The script asks for {_in_words(asked)}. {seen}")
+    if not (facts.scheduler and facts.scheduler.compares_requests):
+        return replace(found, seen=seen)
     return replace(found, seen=seen, fix=f"To have it compared, add the script: hvdkit explain LOG job.sh\n{found.fix}")
 
 

@@ -22,6 +22,7 @@ CommandFor = Callable[[str], list[str]]  # from a node's name, which is empty wh
 class Scheduler(SchedulerRow):
     chooses_nodes: ClassVar[bool] = False  # whether a job can be sent to named nodes, or kept off them
     copies_output_at_the_end: ClassVar[bool] = False
+    compares_requests: ClassVar[bool] = False  # whether `explain` reads the sizes that its scripts ask for
     hides_limits_in_exit_status: ClassVar[bool] = False  # a job ended for a limit may show only the signal
 
     @property
@@ -46,6 +47,10 @@ class Scheduler(SchedulerRow):
 
     def node_states(self, queue: str | None) -> dict[str, NodeState]:
         return {}
+
+    def directives_avoiding(self, nodes: Collection[str], directives: list[str]) -> list[str]:
+        """A job's directives, changed to keep it off these nodes. Only where it `chooses_nodes`."""
+        return directives
 
     def reframe_backend(self) -> str:
         return self.reframe if self.submit else "local"

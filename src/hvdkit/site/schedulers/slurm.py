@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import shutil
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -11,7 +12,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
-from ClusterShell.NodeSet import NodeSet
+from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet
 
 from hvdkit.errors import InputError
 from hvdkit.process import Environ, capture, user_name
@@ -64,6 +65,7 @@ _SBATCH_OPTIONS = {
 
 class Slurm(Scheduler):
     chooses_nodes = True
+    compares_requests = True
 
     def survey(self) -> Survey:
         return survey_slurm()
@@ -87,6 +89,13 @@ class Slurm(Scheduler):
         lines = scheduler_command("sinfo", "--noheader", "--Node", "--format=%N|%T|%E", *partition).stdout
         rows = (line.split("|", 2) for line in lines.splitlines() if line.count("|") >= 2)
         return {node: NodeState(state, reason) for node, state, reason in rows}
+
+    def directives_avoiding(self, nodes: Collection[str], directives: list[str]) -> list[str]:
+        """Only the last --exclude counts, so the site's own is merged into it."""
+        own = [line for line in directives if line.startswith(("--exclude=", "--exclude ", "-x "))]
+        lists = [line.split("=" if "=" in line else None, 1)[1].strip("'") for line in own]
+        excluded = NodeSet.fromlist([*lists, *nodes], resolver=RESOLVER_NOGROUP)
+        return [*(line for line in directives if line not in own), f"--exclude={excluded}"]
 
     def reframe_backend(self) -> str:
         """ReFrame's `slurm` asks sacct, and without accounting fails while printing PASSED."""
