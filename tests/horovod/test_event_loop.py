@@ -44,6 +44,10 @@ def test_an_idle_job_has_about_ten_cycles_a_second(seen):
     assert 0 < seen["idle cycles"] < 15
 
 
+def test_on_one_core_even_a_large_sum_does_not_interrupt_the_computation(seen):
+    assert seen["one core"] == {"waited": True, "sum": 2}
+
+
 def test_a_forked_child_can_exit(seen):
     assert seen["child"] == 7
 

@@ -71,6 +71,22 @@ def exit_code_of_a_forked_child():
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
+def gathers_on_one_core():
+    """Whether a large sum waits until it is needed. Gathering ends after a second, so a slower run can't tell."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {sorted(cores)[RANK % len(cores)]})
+    with running({}):
+        values = torch.ones(10 << 20)
+        start = time.monotonic()
+        hvd.barrier()
+        handle = hvd.allreduce_async_(values, op=hvd.Sum)
+        time.sleep(0.3)
+        has_waited = values[0].item() == 1 or time.monotonic() - start > 0.9
+        total = hvd.synchronize(handle).min().item()
+    os.sched_setaffinity(0, cores)
+    return {"waited": has_waited, "sum": total}
+
+
 def allreduce():
     hvd.allreduce(torch.ones(1))
 
@@ -81,6 +97,7 @@ if __name__ == "__main__":
         "share": {name: share_while_waiting(variables, allreduce) for name, variables in BEGINNINGS.items()},
         "share in join": share_while_waiting(BEGINNINGS["cache"], hvd.join),
         "idle cycles": cycles_a_second_when_idle(),
+        "one core": gathers_on_one_core(),
         "child": exit_code_of_a_forked_child(),
     }
     # Last, because the autotuner stays on after a shutdown.

@@ -65,7 +65,7 @@ Backlog BacklogOf(ProcessSetTable& table) {
     total.pending |= backlog.pending;
     total.only_allreduces &= backlog.only_allreduces;
     total.new_tensors += backlog.new_tensors;
-    total.new_bytes += backlog.new_bytes;
+    total.new_gpu_bytes += backlog.new_gpu_bytes;
     total.outside_some_set |= process_set.initialization_done && !process_set.IsCurrentProcessIncluded();
   }
   return total;

@@ -17,7 +17,7 @@ using std::chrono::milliseconds;
 constexpr milliseconds kIdleBeat{100};
 // The default length of a fixed cycle. Where no event says when to start, the loop keeps this pace.
 constexpr milliseconds kFixedCycle{1};
-constexpr int64_t kBytesWorthACycle = 32 << 20;
+constexpr int64_t kGpuBytesWorthACycle = 32 << 20;
 // An exchange beside the computation spins through whole time slices, so a rank that gathers skips idle beats.
 constexpr milliseconds kLongestGathering{1000};
 constexpr microseconds kFirstRetry{50};
@@ -44,10 +44,13 @@ void EventLoop::Wake() {
 }
 
 // On a single core a cycle interrupts the computation and overlaps with little, so gradients wait for each other.
-bool EventLoop::Gathers(int64_t bytes) const { return enabled_ && !has_spare_core_ && bytes < kBytesWorthACycle; }
+// Only a GPU goes on computing meanwhile.
+bool EventLoop::Gathers(int64_t gpu_bytes) const {
+  return enabled_ && !has_spare_core_ && gpu_bytes < kGpuBytesWorthACycle;
+}
 
 bool EventLoop::WorthGathering(const Backlog& backlog) const {
-  return backlog.only_allreduces && Gathers(backlog.new_bytes);
+  return backlog.only_allreduces && Gathers(backlog.new_gpu_bytes);
 }
 
 void EventLoop::TensorsEnqueued(const Backlog& before, const Backlog& after) {

@@ -21,7 +21,7 @@ struct Backlog {
   bool pending = false;          // an operation has been enqueued and has not run; a join counts
   bool only_allreduces = true;   // of those that are pending
   int64_t new_tensors = 0;       // enqueued since the last cycle
-  int64_t new_bytes = 0;
+  int64_t new_gpu_bytes = 0;
   bool outside_some_set = false; // other ranks can have work in which this one has no part
 };
 
@@ -37,8 +37,8 @@ public:
   void ExpectWaitsToBeReported() { waits_are_reported_ = true; }
   void TensorsEnqueued(const Backlog& before, const Backlog& after);
   void ResultPolled();
-  // Whether allreduces of this many bytes in all would wait for each other, until a thread needs a result.
-  bool Gathers(int64_t bytes) const;
+  // Whether allreduces with this many bytes on GPUs would wait for each other, until a thread needs a result.
+  bool Gathers(int64_t gpu_bytes) const;
   // For work that is not a tensor: shutting down, or changing the process sets.
   void RequestCycle();
 
