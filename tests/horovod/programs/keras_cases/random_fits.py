@@ -100,11 +100,11 @@ def random_fit(world, number, half):
     return fit.run(world.rank + 2 * fit.resumes)
 
 
-@case(each=range(3), tolerance=1e-4, deadline=300)
+@case(each=range(8), tolerance=1e-4, deadline=300)
 def random_fit_in_float32(world, number):
     return random_fit(world, number, half=False)
 
 
-@case(each=range(2), tolerance=1e-2, deadline=300)
+@case(each=range(8), tolerance=1e-2, deadline=300)
 def random_fit_in_mixed_precision(world, number):
     return random_fit(world, number, half=True)
