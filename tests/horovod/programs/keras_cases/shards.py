@@ -21,9 +21,9 @@ def batches(world, plan, first_row=0):
             yield start, end
 
 
-def dataset(world, plan, first_row=0, known_length=True):
+def dataset(world, plan, first_row=0, known_length=True, labels=LABELS):
     edges = tf.data.Dataset.from_tensor_slices(np.reshape([*batches(world, plan, first_row)], (-1, 2)).astype("int32"))
-    data = edges.map(lambda at: (tf.constant(X)[at[0] : at[1]], tf.constant(LABELS)[at[0] : at[1]]))
+    data = edges.map(lambda at: (tf.constant(X)[at[0] : at[1]], tf.constant(labels)[at[0] : at[1]]))
     return data if known_length else data.filter(lambda x, y: True)
 
 

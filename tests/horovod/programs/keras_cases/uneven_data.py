@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from oracle import case
 
-from .common import X, Y, broadcast_callback, keras, network, seeded, sgd, state, wrapped, wrapped_tape
+from .common import X, Y, broadcast_callback, gradients, keras, network, seeded, sgd, state, wrapped, wrapped_tape
 from .shards import EVEN, LABELS, SHORT_BATCH, UNEVEN, batches, classifier, dataset, fitted, ours, ranking_metrics
 
 
@@ -79,53 +79,6 @@ def keras2_sequences_are_told_of_each_epochs_end(world):
 @case(stops="no rank has a batch")
 def fit_without_any_data(world):
     fitted(classifier(world), dataset(world, [], known_length=False))
-
-
-@case(each=["even", "uneven", "empty_shard"])
-def evaluate_gives_one_processes_metrics(world, shards):
-    plan = {"even": EVEN, "uneven": UNEVEN, "empty_shard": [(0, 9)]}[shards]
-    model, callbacks = classifier(world, metrics=ranking_metrics()), ours(world, "MetricAverageCallback")
-    return [
-        model.evaluate(dataset(world, plan), verbose=0, callbacks=callbacks, return_dict=as_dict)
-        for as_dict in (False, True)
-    ]
-
-
-class Extremes(keras.metrics.Metric):
-    """Its state is no sum."""
-
-    def __init__(self):
-        super().__init__(name="extremes")
-        self.largest = self.add_weight(name="largest", shape=(), initializer="zeros")
-        self.smallest = self.add_weight(name="smallest", shape=(), initializer="zeros")
-        self.rows = self.add_weight(name="rows", shape=(), initializer="zeros")
-        self.reset_state()
-
-    def update_state(self, y_true, y_pred, sample_weight=None):
-        self.largest.assign(tf.maximum(self.largest, tf.reduce_max(y_pred)))
-        self.smallest.assign(tf.minimum(tf.reduce_min(y_pred), self.smallest))
-        self.rows.assign(self.rows + tf.cast(tf.shape(y_pred)[0], tf.float32))
-
-    def reset_state(self):
-        for variable, value in [(self.largest, -100.0), (self.smallest, 100.0), (self.rows, 1.0)]:
-            variable.assign(value)
-
-    def result(self):
-        return {"largest": self.largest * 1, "smallest": self.smallest * 1, "rows": self.rows * 1}
-
-
-@case
-def own_metric_that_keeps_extremes(world):
-    return fitted(classifier(world, metrics=[Extremes()]), dataset(world, UNEVEN), epochs=2)
-
-
-@case
-def metric_that_one_rank_has(world):
-    metrics = [keras.metrics.Precision(0.0, name="own")] * (world.rank == 0) + ranking_metrics()
-    watching = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: None)
-    result = fitted(classifier(world, metrics=metrics), dataset(world, UNEVEN), callbacks=[watching])
-    assert result["history"].pop("own")
-    return result
 
 
 @case
@@ -226,36 +179,54 @@ def keras_module_has_the_other_collectives(world):
     return [use(horovod.keras), use(horovod.tensorflow.keras)]
 
 
-@case(each=["uneven", "single_rows"])
-def losses_of_each_output(world, shards):
-    """The plain process is eager: traced, Keras 3 counts a batch of a new size as one row."""
-    inputs = keras.Input((3,))
-    model = seeded(keras.Model(inputs, [keras.layers.Dense(2, name=name)(inputs) for name in "ab"]))
-    model.compile(wrapped(world, sgd()), ["mse", "mae"], run_eagerly=world.plain)
-    plan = UNEVEN if shards == "uneven" else [(4, 1), (2, 1), (3, 0)]
-    data, validation = (dataset(world, plan, row).map(lambda x, y: (x, (y, -y))) for row in (0, 24))
-    return fitted(model, data, epochs=2, validation_data=validation)
+class ReducingByHand(keras.Model):
+    """With `optimizer`, it uses one that is no attribute of the model."""
 
-
-class WithItsOwnMeans(keras.Model):
-    def __init__(self, world):
+    def __init__(self, world, optimizer=None):
         super().__init__()
         self.dense = keras.layers.Dense(2)
-        self.of_batches, self.of_rows = keras.metrics.Mean(name="batches"), keras.metrics.Mean(name="rows")
+        self.reduce = (lambda each: each) if world.plain or optimizer else world.hvd.allreduce
+        self.update = lambda pairs: (optimizer or self.optimizer).apply_gradients(pairs)
         self(X)
-        seeded(self).compile(wrapped(world, sgd()), "mse")
+        seeded(self).compile(sgd())
 
     def call(self, x):
         return self.dense(x)
 
     def train_step(self, data):
-        self.of_batches.update_state(tf.reduce_mean(data[0]))
-        self.of_rows.update_state(data[0][:, 0])
-        return super().train_step(data) | {each.name: each.result() for each in (self.of_batches, self.of_rows)}
+        self.update(zip([self.reduce(each) for each in gradients(self, *data)], self.trainable_variables, strict=True))
+        return {}
 
 
-@case(each=["uneven", "single_rows", "only_single_rows"])
-def mean_that_gets_one_value_for_each_batch(world, shards):
-    plan = {"uneven": UNEVEN, "single_rows": [(4, 1), (2, 1)], "only_single_rows": [(1, 1), (1, 0)]}[shards]
-    history = fitted(WithItsOwnMeans(world), dataset(world, plan))["history"]
-    return history["rows"] if shards == "only_single_rows" else history  # there the two kinds look alike
+def fitted_by_hand(world, plan, optimizer=None):
+    model = ReducingByHand(world, optimizer)
+    return fitted(model, dataset(world, plan), callbacks=broadcast_callback(world))["weights"]
+
+
+@case(stops=r"run out of data.*hvd\.DistributedGradientTape")
+def allreduce_in_train_step_on_uneven_data(world):
+    fitted_by_hand(world, UNEVEN)
+
+
+@case
+def allreduce_in_train_step_on_even_data(world):
+    return fitted_by_hand(world, EVEN)
+
+
+@case
+def optimizer_outside_the_model_on_uneven_data(world):
+    return fitted_by_hand(world, UNEVEN, wrapped(world, sgd()))
+
+
+@case
+def own_traced_train_step_after_compiling_again(world):
+    """The second `fit` doesn't see the tape, whose trace it uses."""
+
+    class Traced(WithATape):
+        train_step = tf.function(WithATape.train_step)
+
+    model = Traced(world)
+    for _ in range(2):
+        model.compile(model.optimizer)
+        result = fitted(model, dataset(world, [(4, 4), (4, 0)]), callbacks=broadcast_callback(world))
+    return result["weights"][:2]

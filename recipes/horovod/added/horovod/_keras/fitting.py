@@ -1,5 +1,6 @@
 """`fit` and `evaluate` on several ranks. All take the same steps, see the same logs, and stop together."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Iterator
@@ -65,7 +66,7 @@ class Loop:
     def run_epoch(self, kind: str, batches: Iterator[Any], run: Any, stop: str, first_step: int = 0) -> Logs:
         model, execution = self.model, self.version.steps_per_execution
         begin, end = (getattr(self.callbacks, f"on_{kind}_batch_{edge}") for edge in ("begin", "end"))
-        rows, step, kept = 0, first_step, None
+        rows, step = 0, first_step
         logs: Logs = {}
         average, means = metrics.running_average(self.ranks), metrics.MeansOfBatches(model)
 
@@ -75,11 +76,12 @@ class Loop:
         for turn in Lockstep(self.ranks, batches, lambda: getattr(model, stop), reads_ahead=not self.is_watched):
             if (step - first_step) % execution == 0:
                 begin(step)
-            if rows and not turn.rows and kept is None:
-                kept = metrics.read(self._running_state())
-            with means.step(turn.rows, turn.share):
-                outputs = run(turn.batch, turn.share, execution)
-            logs = outputs if turn.rows or not rows else logs
+            if rows and not turn.rows:
+                with self._running_state_kept():
+                    run(turn.batch, 0, execution)
+            else:
+                with means.step(turn.rows, turn.share):
+                    logs = run(turn.batch, turn.share, execution)
             rows, step = rows + turn.rows, step + 1
             if (step - first_step) % execution == 0:
                 end_execution()
@@ -89,15 +91,17 @@ class Loop:
         self.rows = rows
         if step == first_step:
             return {}
-        if kept is not None:  # repeated batches don't count
-            metrics.write(self._running_state(), kept)
-        elif not rows:
+        if not rows:
             model.reset_metrics()
         return metrics.pooled(self.ranks, model, logs, rows, means, lambda: self.test_step(turn.batch, 0, execution))
 
-    def _running_state(self) -> list[Any]:
-        """What every batch changes on this rank alone, even if it gives no gradient."""
-        return metrics.variables_of(self.model.metrics) + local_batch_statistics(self.model)
+    @contextlib.contextmanager
+    def _running_state_kept(self) -> Iterator[None]:
+        """Undoes what a repeated batch changes on this rank alone, though it gives no gradient."""
+        variables = metrics.variables_of(self.model.metrics) + local_batch_statistics(self.model)
+        values = metrics.read(variables)
+        yield
+        metrics.write(variables, values)
 
 
 def evaluate(model: Any, ranks: Ranks, arguments: dict[str, Any]) -> Any:
@@ -172,10 +176,10 @@ class Fit(Loop):
 
     def _make_train_function(self) -> None:
         """One that was traced elsewhere, as by train_on_batch, doesn't read the share."""
-        if self.model.train_function is not None and not hasattr(self.model.train_function, "_horovod_has_tape"):
+        if self.model.train_function is not None and not hasattr(self.model.train_function, "_horovod_reducers"):
             self.model.train_function = None
         self.model.make_train_function()
-        vars(self.model.train_function).setdefault("_horovod_has_tape", False)
+        vars(self.model.train_function).setdefault("_horovod_reducers", set())
 
     def _resume(self, first_epoch: int, callbacks: list[Any]) -> tuple[int, int]:
         """Goes on from the latest backup that any rank has read, or from an elastic state's batch."""
@@ -216,14 +220,13 @@ class Fit(Loop):
 
     def _train_step(self, batch: Any, weight: float, execution: int) -> Any:
         function, own = self.model.train_function, share.of_this_rank()
-        if not hasattr(function, "_horovod_has_tape"):  # a callback has compiled the model again
+        if not hasattr(function, "_horovod_reducers"):  # a callback has compiled the model again
             self._make_train_function()
             function = self.model.train_function
         with own.step(float(np.sign(weight)) if self._sums else weight):
             logs = self.version.run(function, batch, execution)
-        if own.used_by_a_tape:
-            function._horovod_has_tape = True
-        self.replicas.end_step(function._horovod_has_tape)
+        function._horovod_reducers |= own.used_by
+        self.replicas.end_step(function._horovod_reducers, is_repeated=not weight)
         return logs
 
 

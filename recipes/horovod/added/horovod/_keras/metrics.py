@@ -67,8 +67,8 @@ def running_average(ranks: Ranks) -> Callable[[Logs, int], Logs]:
 class MeansOfBatches:
     """Gives their right weights to the values of a Mean that gets one for each batch.
 
-    The user's should count as if one process had got that of all ranks' rows. An output's loss should count for its
-    rows, which Keras 3 knows in some traces only.
+    An output's loss should count for its rows, which Keras 3 knows in some traces only. The user's Mean should count as
+    if one process had got the value of all ranks' rows, but only the whole epoch shows which kind it is.
     """
 
     def __init__(self, model: Any) -> None:
@@ -78,28 +78,45 @@ class MeansOfBatches:
     @contextlib.contextmanager
     def step(self, rows: int, share: float) -> Iterator[None]:
         self.batches += rows > 0
-        before = self._states(rows, share)
+        before = {id(mean): _sums(mean) for mean in self._weighed_in(share)}
         yield
-        for each, state in self._states(rows, share).items():
-            added = state - before.get(each, 0)
-            factor = rows / (added[1] or rows) if each in map(id, output_losses(self.model)) else share
-            self.corrections[each] = self.corrections.get(each, 0) + (factor - 1) * added
+        for mean in self._weighed_in(share):
+            added = _sums(mean) - before.get(id(mean), 0)
+            if id(mean) not in map(id, output_losses(self.model)):
+                self.corrections[id(mean)] = self.corrections.get(id(mean), 0) + (share - 1) * added
+            elif added[1] not in (0, rows):
+                _add(mean, (rows / added[1] - 1) * added)
 
     def weigh(self, ranks: Ranks, rows: int) -> None:
-        """It takes a batch of several rows to tell them from the means of rows, so a rank may need another's word."""
-        means = [each for each in self._means() if each.count.numpy() == self.batches]
-        known = set().union(*ranks.values({each.name for each in means if rows > self.batches}))
-        wanted = [each for each in means if each.name in known] + output_losses(self.model)
-        for each in wanted:
-            variables = [each.total, each.count]
-            write(variables, np.add(read(variables), self.corrections.pop(id(each), 0), dtype=each.dtype))
+        """Those that have counted batches on every rank. With one row in each batch, any Mean seems to."""
+        means = self._means()
+        votes = {label: mean.count.numpy() == self.batches for label, mean in means.items()}
+        everyones = ranks.values((votes, rows > self.batches))
+        for label, mean in means.items():
+            voters = [(theirs[label], can_tell) for theirs, can_tell in everyones if label in theirs]
+            if all(vote for vote, _ in voters) and any(can_tell for _, can_tell in voters):
+                _add(mean, self.corrections.get(id(mean), 0))
 
-    def _means(self) -> list[Any]:
-        return [each for each in _leaves(self.model.metrics) if is_a(each, "Mean")]
+    def _weighed_in(self, share: float) -> list[Any]:
+        return [] if share == 0 else output_losses(self.model) if share == 1 else list(self._means().values())
 
-    def _states(self, rows: int, share: float) -> dict[int, Any]:
-        means = self._means() if share not in (0, 1) else output_losses(self.model) if rows else []
-        return {id(each): np.array(read([each.total, each.count])) for each in means}
+    def _means(self) -> dict[tuple[str, int], Any]:
+        """By name and number, since Keras and the user may each have a "loss"."""
+        means = {id(mean): (leaf.name, mean) for leaf in _leaves(self.model.metrics) for mean in _means_in(leaf)}
+        names = [name for name, _ in means.values()]
+        return {(name, names[:at].count(name)): mean for at, (name, mean) in enumerate(means.values())}
+
+
+def _means_in(metric: Any) -> list[Any]:
+    return [each for each in (metric, *vars(metric).values()) if is_a(each, "Mean")]
+
+
+def _sums(mean: Any) -> Any:
+    return np.array(read([mean.total, mean.count]))
+
+
+def _add(mean: Any, amounts: Any) -> None:
+    write([mean.total, mean.count], (_sums(mean) + amounts).astype(mean.dtype))
 
 
 def pooled(
@@ -154,7 +171,8 @@ def _leaves(metrics: Sequence[Any]) -> list[Any]:
 
 
 def _has_own_state(metric: Any) -> bool:
-    return bool(metric.variables) and not is_kerass(type(metric).update_state)
+    """Beyond the total and count of a Mean."""
+    return len(metric.variables) > 2 * len(_means_in(metric)) and not is_kerass(type(metric).update_state)
 
 
 def _observe(metrics: Sequence[Any], repeat_batch: Callable[[], Any]) -> dict[Any, tuple[Any, int]]:

@@ -23,6 +23,11 @@ NOT_DISTRIBUTED = (
     "fit() has Horovod's callbacks, but the model's optimizer is not distributed. Compile the model with "
     "hvd.DistributedOptimizer(optimizer), or load it with hvd.load_model(path)."
 )
+REDUCES_BY_HAND = (
+    "A rank has run out of data before the others, and fit() can't leave it out of what train_step reduces by itself. "
+    "In place of hvd.allreduce on the gradients, write tape = hvd.DistributedGradientTape(tape) before tape.gradient, "
+    "or give all ranks the same number of batches."
+)
 
 
 def was_distributed(model: Any) -> bool:
@@ -56,7 +61,8 @@ class Replicas:
         self.check = ReplicaCheck(for_tape=False)
         self.channel = Options(process_set=ranks.process_set).channel("fit")
         self.steps = 0
-        self.has_tape = False
+        self.reducers: set[str] = set()  # the kinds that have weighed the step's gradients
+        self.has_repeated = False
 
     def refuse_a_reloaded_optimizer(self) -> None:
         if self.ranks.table([was_distributed(self.model)]).any():
@@ -70,17 +76,24 @@ class Replicas:
                 'write BackupAndRestore(f"{folder}/{hvd.rank()}") on every rank.'
             )
 
-    def end_step(self, has_tape: bool) -> None:
-        self.steps, self.has_tape = self.steps + 1, has_tape
+    def end_step(self, reducers: set[str], is_repeated: bool) -> None:
+        self.steps, self.reducers = self.steps + 1, reducers
+        self.has_repeated |= is_repeated
+        if reducers and not self.optimizers:  # a train_step that is a tf.function may keep this trace for a later fit
+            vars(self.model)["_horovod_was_weighed"] = True
         if not self.optimizers and self.check.guard.is_due(self.steps):
             self._compare()
 
     def end_epoch(self, rows: int) -> None:
         is_guarded = self.check.guard.mode != "0" and not self.check.guard.has_warned
-        if self.optimizers or self.has_tape or is_guarded:  # otherwise the ranks may be training apart on purpose
+        if self.optimizers or self.reducers or is_guarded:  # otherwise the ranks may be training apart on purpose
             self._average_batch_statistics(rows)
         if is_guarded:
             self._compare()
+        # The replicas are equal, so something has reduced the gradients.
+        by_hand = not self.optimizers and self.check.guard.mode == "stop" and self.model.trainable_weights
+        if by_hand and self.ranks.table([self.has_repeated and "_horovod_was_weighed" not in vars(self.model)]).any():
+            raise ReplicaError(REDUCES_BY_HAND)
 
     def follow_early_stopping(self) -> None:
         """It may have gone back to the best weights on some ranks only."""
@@ -94,7 +107,7 @@ class Replicas:
         if self.optimizers:
             shared = set().union(*(each._exchange.shared for each in self.optimizers))
         else:
-            shared = set() if self.has_tape else set(map(key, self.model.trainable_weights))
+            shared = set() if "tape" in self.reducers else set(map(key, self.model.trainable_weights))
         shared -= self.local
         weights = [each for each in self.model.weights if key(each) in shared]
         if not weights:

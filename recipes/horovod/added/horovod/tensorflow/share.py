@@ -16,7 +16,7 @@ class Share:
         self.variable = tf.Variable(1.0, trainable=False, name="horovod_share")
         self.value = 1.0
         self.in_step = False
-        self.used_by_a_tape = False  # while the last step was traced, or ran eagerly
+        self.used_by: set[str] = set()  # "tape" or "optimizer", while the last step was traced, or ran eagerly
 
     def set(self, value: float) -> None:
         if value != self.value:
@@ -27,7 +27,7 @@ class Share:
     def step(self, value: float) -> Iterator[None]:
         """Only what is traced in here reads the share, so a script's own loop pays nothing for it."""
         self.set(value)
-        self.in_step, self.used_by_a_tape = True, False
+        self.in_step, self.used_by = True, set()
         try:
             yield
         finally:
@@ -49,9 +49,9 @@ def current() -> Any:
 def weighed(gradients: list[Any], summed: bool, by_tape: bool = False) -> list[Any]:
     """Gradients whose average is that of all ranks' rows. Those that will be `summed` count in full or not at all."""
     share = current()
-    if share is None or (summed and not by_tape and of_this_rank().used_by_a_tape):  # they are all ranks' by now
+    if share is None or (summed and not by_tape and "tape" in of_this_rank().used_by):  # they are all ranks' by now
         return gradients
-    of_this_rank().used_by_a_tape |= by_tape
+    of_this_rank().used_by.add("tape" if by_tape else "optimizer")
     values = {
         at: each.values if isinstance(each, tf.IndexedSlices) else each
         for at, each in enumerate(gradients)
