@@ -10,8 +10,8 @@ newest:
   dependencies: [python=3.13, pip: [tensorflow==2.22.*, torch==2.16.*]]
   options: --gloo --compiler conda-forge=15 --mpi packaged-openmpi
   tests: [test_torch.py::test_case]
-first-keras-3:
-  dependencies: [python=3.11, pip: [tensorflow-cpu==2.16.*]]
+first-keras-3:  # Keras 3.16 fails with the NumPy 1 that this TensorFlow needs
+  dependencies: [python=3.11, pip: [tensorflow-cpu==2.16.*, keras==3.15.*]]
   options: --gloo
   tests: [test_keras.py::test_keras3, test_keras_oracle.py::test_keras3]
 between:
