@@ -232,6 +232,7 @@ rank-died:
   - "what():  cuDNN error: CUDNN_STATUS_BAD_PARAM\n[n1:40360] Signal: Aborted (6)"
 replicas-differ:
   - "ReplicaError: This model was saved with a distributed optimizer, but Keras's own load_model"
+  - "ReplicaError: A rank has run out of data before the others, and fit() can't leave it out of what train_step reduces"
   - "ReplicaError: Horovod's replicas differ at step 100: the parameter 'fc1.bias' is not the same on every rank"
   - "ReplicaError: Horovod's ranks used different learning rates at step 40: [0.1] and [0.01], so they are"
   - "ReplicaWarning: Horovod's ranks all computed the same gradients, so they seem to train on the same data."

@@ -191,7 +191,7 @@ replicas-differ:
     Gradients were changed before Horovod had reduced them|Horovod can't broadcast (?:the optimizer's state|')
     Horovod can't reduce (?:gradients from backward|a gradient with the layout)|Horovod has reduced the gradient of
     Can't broadcast the model and its optimizer|This model was saved with a distributed optimizer
-    has Horovod's callbacks, but the model's optimizer is not distributed
+    has Horovod's callbacks, but the model's optimizer is not distributed|A rank has run out of data before the others
 
 # Before call-refused, which takes any other "Horovod can't".
 aborted:
