@@ -180,7 +180,7 @@ replica-warning:
     <on out of step>Let all ranks decide alike whether to skip a step. If they have different numbers of batches, call hvd.join() after each epoch.
     <on were changed>Call optimizer.synchronize() on every rank before changing the gradients.
     <on differs on rank>Pass the model in place of its state_dict: hvd.broadcast_parameters(model, root_rank=0)
-    <on can't reduce|has reduced>Change the call as the message says.
+    <on can't reduce|has reduced|run out of data>Change the call as the message says.
     <else>Build the same model and optimizer on every rank, outside any `if hvd.rank() == 0`.
   example: "ReplicaWarning: Horovod's replicas differ at step 2: the parameter 'fc1.bias' is not the same on every rank"
 
