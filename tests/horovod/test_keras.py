@@ -69,3 +69,19 @@ model.compile(jit_compile=True)
 assert model.fit(tf.constant([1.0 + hvd.rank()]), verbose=0).history["slope"] == [3.0]
 """
     horovod.ranks(2, "python", "-c", script, env=ONE_CORE_EACH, timeout=300)
+
+
+@pytest.mark.parametrize("keras", [3, 2])
+def test_a_wrapper_that_was_put_on_fit_before_horovods_still_runs(horovod, keras):
+    script = """
+import functools, tensorflow as tf
+fit, calls = tf.keras.Model.fit, []
+tf.keras.Model.fit = functools.wraps(fit)(lambda *args, **options: (calls.append(1), fit(*args, **options))[1])
+import horovod.keras as hvd
+hvd.init()
+model = tf.keras.Sequential([tf.keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")])
+model.compile(hvd.DistributedOptimizer(tf.keras.optimizers.SGD(0.5)), "mse")
+model.fit(tf.ones((1, 1)), tf.constant([[1.0 + hvd.rank()]]), verbose=0)
+assert (calls, model.get_weights()[0].item()) == ([1], 1.5), (calls, model.get_weights())
+"""
+    horovod.ranks(2, "python", "-c", script, env={**ONE_CORE_EACH, **choosing_keras(horovod, keras)}, timeout=300)

@@ -37,7 +37,7 @@ def example(horovod, tmp_path):
 
 @pytest.mark.parametrize("name", ["mnist", "keras_mnist"])
 def test_mnist_learns_on_keras_2(example, name):
-    losses = [float(loss) for loss in re.findall(r"[Ll]oss: ([\d.]+)", example(name, 2).stdout)]
+    losses = [float(loss) for loss in re.findall(r"[Ll]oss: ([\d.e-]+)", example(name, 2).stdout)]
     assert losses[-1] < losses[0] / 2
 
 

@@ -6,6 +6,7 @@ The examples fix their numbers of steps, which would take hours on CPUs, so trai
 import runpy
 import sys
 
+import horovod.keras  # noqa: F401  (first, so that the examples run Horovod's `fit`)
 import numpy as np
 import tensorflow as tf
 

@@ -195,7 +195,7 @@ class ReducingByHand(keras.Model):
 
     def train_step(self, data):
         self.update(zip([self.reduce(each) for each in gradients(self, *data)], self.trainable_variables, strict=True))
-        return {}
+        return {"rows": tf.shape(data[0])[0]}
 
 
 def fitted_by_hand(world, plan, optimizer=None):

@@ -13,7 +13,7 @@ from horovod._keras.exchange import unzip
 from horovod._keras.mixins import Distributed, distributed_optimizers, parts_of, with_inner
 from horovod._keras.ranks import Ranks
 from horovod._keras.replicas import RELOADED, was_distributed
-from horovod._keras.versions import is_a, is_keras3, version_of
+from horovod._keras.versions import has_its_own_loops, is_a, is_keras3, version_of
 from horovod.common.replica_guard import ReplicaError
 from horovod.tensorflow import xla
 from horovod.tensorflow.keras_state import build_optimizer, unwrapped
@@ -29,8 +29,10 @@ def install(keras: Any) -> None:
     """The classes, since a model or a LossScaleOptimizer tells the optimizer that it holds nothing of itself."""
     if keras.backend.backend() != "tensorflow":
         return
-    _wrap(keras.Model, "fit", _fit)
-    _wrap(keras.Model, "evaluate", _evaluate)
+    # Horovod's loops take the place of Keras's, so they would skip what an experiment tracker has put around those.
+    if has_its_own_loops(keras):
+        _wrap(keras.Model, "fit", _fit)
+        _wrap(keras.Model, "evaluate", _evaluate)
     loss_scale = keras.mixed_precision.LossScaleOptimizer
     if is_keras3(keras):
         _wrap(loss_scale, "apply", _apply_together)

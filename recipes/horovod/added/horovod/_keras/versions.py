@@ -26,6 +26,12 @@ def is_a(instance: Any, *names: str) -> bool:
     return any(base.__name__ in names and is_kerass(base) for base in type(instance).__mro__)
 
 
+def has_its_own_loops(keras: Any) -> bool:
+    """A wrapper often takes on the name and module of what it wraps, but never its globals."""
+    homes = [getattr(loop, "__globals__", {}).get("__package__") for loop in (keras.Model.fit, keras.Model.evaluate)]
+    return all(str(home).startswith(f"{keras.__name__}.") for home in homes)
+
+
 def output_losses(model: Any) -> list[Any]:
     """Keras 3's metrics for the loss of each of several outputs."""
     return list(getattr(getattr(model, "_compile_loss", None), "metrics", []))
