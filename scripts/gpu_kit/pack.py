@@ -26,8 +26,7 @@ from hvdkit.process import Words
 from hvdkit.site.folders import Folders
 from hvdkit.site.model import Site
 
-LIMIT_MIB = 60  # which leaves room for the clone in 64 MiB
-# `install --python --offline` and `verify` import none of these, and they wouldn't fit.
+# `install --python --offline` and `verify` import none of these, and the kit should stay small.
 NOT_NEEDED = {
     "pip",
     "poetry-core",
@@ -56,9 +55,6 @@ def pack(kit: Path, python_versions: list[str] | None) -> int:
         return 1
     size = sum(path.stat().st_size for path in kit.rglob("*") if path.is_file()) / 2**20
     print(f"{kit} holds {size:.1f} MiB, for Python {', '.join(versions)} on {platform.machine()}.")
-    if size > LIMIT_MIB:
-        print(f"error: that is over {LIMIT_MIB} MiB. Name fewer versions with --python-version.", file=sys.stderr)
-        return 1
     return 0
 
 

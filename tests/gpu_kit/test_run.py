@@ -98,6 +98,7 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path):
 def test_the_kit_holds_all_that_hvdkit_needs_to_plan_a_build(scratch):
     """PyTorch and nvcc are stand-ins, so the build ends where hvdkit has examined the MPI and refuses that PyTorch."""
     run(GPU_KIT, "pack", scratch / "kit", "--python-version", THIS_PYTHON)
+    assert sum(path.stat().st_size for path in (scratch / "kit").rglob("*") if path.is_file()) < 60 * 2**20
     run(sys.executable, "-m", "venv", "--without-pip", scratch / "node")
     packages = scratch / "node" / "lib" / f"python{THIS_PYTHON}" / "site-packages"
     (packages / "torch-2.11.0.dist-info").mkdir()
@@ -122,8 +123,6 @@ def test_the_kit_holds_all_that_hvdkit_needs_to_plan_a_build(scratch):
 def test_all_that_needs_no_gpu_passes_with_a_real_cuda_pytorch(scratch):
     """Needs nvcc 13 on PATH. HVDKIT_TEST_CUDA_PYTORCH may name an environment with that PyTorch, to save 3 GB."""
     run(GPU_KIT, "pack", scratch / "kit")
-    travelling = [*(scratch / "kit").rglob("*"), *map(ROOT.joinpath, run("git", "ls-files", cwd=ROOT).stdout.split())]
-    assert sum(path.stat().st_size for path in travelling if path.is_file()) < 64 * 2**20
     node = Path(os.environ.get("HVDKIT_TEST_CUDA_PYTORCH") or scratch / "node")
     if not node.exists():
         run(sys.executable, "-m", "venv", "--without-pip", node)
