@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from raw_mpi import RawMPI
-from workloads import ALLREDUCE_BYTES, MODELS, ONLY_TENSORFLOW, PACKAGES, PYTORCH_MODELS, WAITING
+from workloads import ALLREDUCE_BYTES, MODELS, ONLY_TENSORFLOW, PACKAGES, PERCEPTRONS, PYTORCH_MODELS, WAITING
 
 Call = Callable[[], object]
-STEPS = [*MODELS, *PYTORCH_MODELS, *ONLY_TENSORFLOW]
+STEPS = [*MODELS, *PERCEPTRONS, *PYTORCH_MODELS, *ONLY_TENSORFLOW]
 BLOCK_SECONDS = 0.02  # short turns, so that the contenders meet the same disturbances
 WAIT_SECONDS = 1.0
 WAIT_ROUNDS = 1

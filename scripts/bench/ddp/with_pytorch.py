@@ -9,7 +9,7 @@ from collections.abc import Callable
 import horovod.torch as hvd
 import torch
 from torch import distributed, nn
-from workloads import CLASSES, CONVOLUTIONS, MLP, PACKAGES, TRANSFORMER
+from workloads import CLASSES, CONVOLUTIONS, MLP, PACKAGES, PERCEPTRONS, TRANSFORMER
 
 Call = Callable[[], object]
 TUNED = {"gradient_as_bucket_view": True, "static_graph": True, "broadcast_buffers": False}
@@ -58,9 +58,9 @@ MODELS = {
     "transformer": lambda: transformer(**TRANSFORMER),
     "convolutions": lambda: convolutions(**CONVOLUTIONS),
     "mlp": lambda: mlp(**MLP),
-    "narrow": lambda: mlp(32, [256] * 9),
+    "narrow": lambda: mlp(32, PERCEPTRONS["narrow"]),
+    "wide": lambda: mlp(32, PERCEPTRONS["wide"]),
     "compiled": lambda: mlp(32, [512] * 9),
-    "wide": lambda: mlp(32, [1024] * 9),
 }
 
 

@@ -9,7 +9,7 @@ import horovod.tensorflow as hvd
 import keras
 import tensorflow as tf
 from keras import layers
-from workloads import CLASSES, CONVOLUTIONS, MLP, TRANSFORMER
+from workloads import CLASSES, CONVOLUTIONS, MLP, PERCEPTRONS, TRANSFORMER
 
 Call = Callable[[], object]
 strategy: tf.distribute.Strategy
@@ -50,6 +50,8 @@ MODELS = {
     "transformer": lambda: transformer(**TRANSFORMER),
     "convolutions": lambda: convolutions(**CONVOLUTIONS),
     "mlp": lambda: mlp(**MLP),
+    "narrow": lambda: mlp(32, PERCEPTRONS["narrow"]),
+    "wide": lambda: mlp(32, PERCEPTRONS["wide"]),
     "keras-resnet": lambda: keras.applications.ResNet50(
         weights=None, input_tensor=keras.Input((64, 64, 3), 4), classifier_activation=None
     ),

@@ -1,13 +1,14 @@
 """What is timed."""
 
 MODELS = ["transformer", "convolutions", "mlp"]
-PYTORCH_MODELS = ["narrow", "wide", "compiled", "resnet50", "mobilenet", "bert", "gpt2"]
-BACKEND_MODELS = [*MODELS, "narrow", "wide"]
+PERCEPTRONS = {"narrow": [256] * 9, "wide": [1024] * 9}  # their layers' widths
+PYTORCH_MODELS = ["compiled", "resnet50", "mobilenet", "bert", "gpt2"]
+BACKEND_MODELS = [*MODELS, *PERCEPTRONS]
 ONLY_TENSORFLOW = ["keras-resnet"]
 ALLREDUCE_BYTES = {"4KiB": 4 << 10, "64KiB": 64 << 10, "1MiB": 1 << 20, "4MiB": 4 << 20, "32MiB": 32 << 20}
 WAITING = "waiting"
 MEMORY, MEMORY_MODEL = "memory", "wide"
-WORKLOADS = [*MODELS, *PYTORCH_MODELS, *ONLY_TENSORFLOW, *ALLREDUCE_BYTES, WAITING, MEMORY]
+WORKLOADS = [*MODELS, *PERCEPTRONS, *PYTORCH_MODELS, *ONLY_TENSORFLOW, *ALLREDUCE_BYTES, WAITING, MEMORY]
 ONLY_PYTORCH = [*PYTORCH_MODELS, MEMORY]
 PACKAGES = {"resnet50": "torchvision", "mobilenet": "torchvision", "bert": "transformers", "gpt2": "transformers"}
 
