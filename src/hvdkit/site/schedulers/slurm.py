@@ -143,9 +143,9 @@ class Slurm(Scheduler):
         return named[1] if named else "none"
 
     def with_failed_nodes(self, job: JobRecord, attempt: Attempt) -> Attempt:
-        """Slurm records them with the job only from 23.02 on, so look for a node that went down just then."""
+        """Looks for a node that went down just then. The job's record names it only from 23.02 on, and never why."""
         end = attempt.end or job.submitted  # a requeue submits the job anew
-        if attempt.state != "node-failure" or attempt.failed_nodes or not end:
+        if attempt.state != "node-failure" or not end:
             return attempt
         for command in (
             ("sinfo", "--list-reasons", "--noheader", "--format=%N|%H|%E"),
@@ -156,7 +156,7 @@ class Slurm(Scheduler):
                     with suppress(ValueError):
                         names, time, reason = line.split("|", 2)
                         until_the_end = datetime.fromisoformat(end) - datetime.fromisoformat(time)
-                        nodes = NodeSet(names) & NodeSet(attempt.nodes or names)
+                        nodes = NodeSet(names) & NodeSet(attempt.failed_nodes or attempt.nodes or names)
                         if nodes and int(until_the_end.total_seconds()) in _SECONDS_UNTIL_THE_END:
                             return replace(attempt, failed_nodes=f"{nodes} ({reason.strip()})")
         return attempt
